@@ -1,0 +1,79 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { JsonObject, Part } from '../protocol/messages.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+
+/** The most text that one result may hold. The pipeline cuts anything longer and keeps the whole in a file. */
+export const RESULT_BYTES: number = 30 * 1024;
+
+/** Any Standard Schema (Zod, Valibot, ArkType, …), or a plain JSON Schema. */
+export type Schema<Value = unknown> = StandardSchemaV1<unknown, Value> | JsonObject;
+
+export interface ToolContext {
+  sessionId: string;
+  /** Unique in the session and the same after a restart: with `sessionId`, an idempotency key. */
+  callId: string;
+  /** Aborted when the turn is interrupted or out of time. */
+  signal: AbortSignal;
+  /** Absent for an agent without a workspace. */
+  sandbox: Sandbox | undefined;
+  /** Shows live output to clients. It is not logged. */
+  progress(text: string): void;
+}
+
+export interface ToolOutput {
+  content: string | Part[];
+  isError?: boolean;
+  /** The tool saw the abort signal and stopped part-way; `content` is what it has so far. */
+  interrupted?: boolean;
+  /** Logged with the result, for folds and clients. The model does not see it. */
+  data?: JsonObject;
+}
+
+const OUTPUT = Symbol.for('hames.toolOutput');
+
+/** Marks a tool's return value as a whole result, rather than a value to show as JSON. */
+export function toolOutput(output: ToolOutput): ToolOutput {
+  return Object.defineProperty(output, OUTPUT, { value: true });
+}
+
+export function isToolOutput(value: unknown): value is ToolOutput {
+  return typeof value === 'object' && value !== null && OUTPUT in value;
+}
+
+export interface Tool<Input = unknown> {
+  /** A letter, then letters, digits, `_` or `-`; at most 64. */
+  name: string;
+  description: string;
+  input: Schema<Input>;
+  /** What the model is shown, for a Standard Schema that cannot describe itself as JSON Schema. */
+  jsonSchema?: JsonObject;
+  /** Other names that models use for an argument, such as `{ file_path: 'path' }`. */
+  aliases?: Record<string, string>;
+  /** It changes nothing, so it runs beside other read-only calls and may be run again after a crash. */
+  readOnly?: boolean;
+  /** Running it twice does no more than running it once, so it may be run again after a crash. */
+  repeatable?: boolean;
+  /** A session keeps the description that it began with, so that an upgrade does not cost it its cache. */
+  keepsWording?: boolean;
+  /**
+   * Return text, a `toolOutput(…)`, or any other value to show as JSON. A thrown error's message goes to the model as
+   * an error result, and the turn goes on.
+   */
+  run(input: Input, context: ToolContext): unknown;
+}
+
+/**
+ * Infers a tool's arguments from its schema.
+ *
+ * @example
+ * const lookupOrder = defineTool({
+ *   name: 'lookup_order',
+ *   description: 'Find an order by its number.',
+ *   input: z.object({ number: z.string() }),
+ *   readOnly: true,
+ *   run: ({ number }) => orders.get(number),
+ * });
+ */
+export function defineTool<Input = JsonObject>(tool: Tool<Input>): Tool<Input> {
+  return tool;
+}

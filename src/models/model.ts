@@ -1,0 +1,73 @@
+import { HamesError } from '../protocol/errors.ts';
+import type { Block, Finish, Message, ToolDefinition, Usage } from '../protocol/messages.ts';
+
+export interface ModelRequest {
+  system: string;
+  /** The same array for as long as the prefix stands. */
+  tools: readonly ToolDefinition[];
+  /** Starts with a user message. Two user messages may be neighbours, where a call failed in between. */
+  messages: readonly Message[];
+}
+
+export interface ModelReply {
+  type: 'reply';
+  content: Block[];
+  finish: Finish;
+  /** Absent where the provider reported none. */
+  usage?: Usage;
+}
+
+export type ModelEvent =
+  | { type: 'text_delta'; text: string }
+  | { type: 'thinking_delta'; text: string }
+  /** Arguments of a call are arriving; this shows that the stream is alive, and lets the sandbox start early. */
+  | { type: 'call_delta'; name: string }
+  | ModelReply;
+
+/** A request in, a stream out. A model never retries and keeps no idle timer: the harness does both. */
+export interface Model {
+  /** `provider/id`. */
+  readonly name: string;
+  /** In tokens, where known. */
+  readonly contextWindow?: number;
+  /** Whether it takes a `tools` message. Otherwise a new tool resets the prefix. */
+  readonly appendsTools?: boolean;
+  /** How long its stream may stay silent, where the usual limit would be too short. */
+  readonly idleSeconds?: number;
+  /** Credentials that it holds, so that they can be kept out of logs and sandboxes. */
+  readonly secrets?: readonly string[];
+  /** Dollars for one call; null where the price is unknown. */
+  cost(usage: Usage): number | null;
+  /**
+   * Ends with exactly one `reply`, sent only after the provider's own terminal event, or throws: a `ModelError`, or
+   * the signal's reason as soon as it is aborted. Keep-alive pings yield nothing.
+   */
+  stream(request: ModelRequest, signal: AbortSignal): AsyncIterable<ModelEvent>;
+}
+
+/**
+ * `transient` is worth another try; `overflow` means that the request does not fit; `stale_reasoning` means that the
+ * provider no longer accepts earlier thinking blocks; `refused` and `final` would fail again.
+ */
+export type FailureKind = 'transient' | 'overflow' | 'stale_reasoning' | 'refused' | 'final';
+
+export interface FailureDetails extends ErrorOptions {
+  /** The least wait that the provider asked for. */
+  retryAfterMs?: number;
+  /** What the failed call is known to have been billed. */
+  usage?: Usage;
+}
+
+export class ModelError extends HamesError {
+  override name = 'ModelError';
+  readonly kind: FailureKind;
+  readonly retryAfterMs: number | undefined;
+  readonly usage: Usage | undefined;
+
+  constructor(kind: FailureKind, message: string, details: FailureDetails = {}) {
+    super('model_failed', message, details);
+    this.kind = kind;
+    this.retryAfterMs = details.retryAfterMs;
+    this.usage = details.usage;
+  }
+}

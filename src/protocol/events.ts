@@ -1,0 +1,97 @@
+import type { Block, Finish, Json, JsonObject, Part, ToolDefinition, Usage } from './messages.ts';
+
+export type StopReason = 'done' | 'output' | 'limit' | 'interrupted' | 'waiting' | 'failed';
+
+/** Each applies to one turn. An absent one does not apply. */
+export interface Limits {
+  steps?: number;
+  /** Billed tokens of every kind, cached ones included. */
+  tokens?: number;
+  seconds?: number;
+  dollars?: number;
+}
+
+export interface Ending {
+  stopReason: StopReason;
+  /** One sentence for the user, where the turn did not end well. */
+  reason?: string;
+  /** Which limit was reached. */
+  limit?: keyof Limits | 'repeats';
+  /** The error's stable code, for a failure. */
+  code?: string;
+  /** The checked value of the final-output tool. */
+  output?: Json;
+}
+
+/** What one model call was billed. */
+export interface Charge {
+  usage: Usage;
+  /** Dollars; null where the price is unknown. */
+  cost: number | null;
+  /** The provider reported no usage, so it was worked out from sizes. */
+  estimated?: true;
+}
+
+/** `skipped` never started; `interrupted` was stopped part-way; `unknown` started and then hames died. */
+export type ResultStatus = 'ok' | 'error' | 'skipped' | 'interrupted' | 'unknown';
+
+/** Paths are relative to the workspace. Each list is capped; `more` counts what was left out. */
+export interface FileChanges {
+  added: string[];
+  modified: string[];
+  removed: string[];
+  more?: number;
+}
+
+/** A fact, before the log gives it a place. */
+export type EventData =
+  | { type: 'session_start'; workspace: string | null; version: string }
+  | { type: 'input'; text: string }
+  | { type: 'turn_start'; model: string; limits: Limits; outputSchema?: JsonObject }
+  /** Sets the prefix of every later request. Any but the first also strips earlier reasoning. */
+  | { type: 'setup'; system: string; tools: ToolDefinition[]; reason?: string }
+  | { type: 'tools_added'; tools: ToolDefinition[] }
+  /** Text from the harness to the model. */
+  | { type: 'note'; source: string; text: string; data?: Json }
+  /** Text from the harness to the user; the model does not see it. */
+  | { type: 'warning'; source: string; text: string }
+  /** A request leaves, holding all that was logged before this event. */
+  | { type: 'step_start' }
+  | ({ type: 'reply'; model: string; content: Block[]; finish: Finish } & Charge)
+  /** A model call failed and its output was dropped. `retryInMs` is absent when it is not tried again. */
+  | ({ type: 'model_error'; reason: string; retryInMs?: number } & Partial<Charge>)
+  /** The intent to run a call, with the arguments that really run. */
+  | { type: 'tool_call'; callId: string; name: string; input: JsonObject; readOnly?: true }
+  /** `data` is for folds and clients; the model sees only `content`. */
+  | { type: 'tool_result'; callId: string; name: string; status: ResultStatus; content: Part[]; data?: JsonObject }
+  /** What changed in the workspace since the scan before. `step` is the `seq` of the last step it covers. */
+  | ({ type: 'files_changed'; step: number } & FileChanges)
+  | ({ type: 'turn_end' } & Ending)
+  /** Whatever an extension or a custom loop wants to remember. */
+  | { type: 'custom'; name: string; data: Json };
+
+/** Never stored: a reader gets this before a record that fails its hash, or in place of one that is lost. */
+export interface Damage {
+  type: 'damage';
+  reason: string;
+}
+
+export interface Stamp {
+  /** The position in the session, from 1. */
+  seq: number;
+  /** Milliseconds since 1970. */
+  time: number;
+  /** SHA-256 over the previous event's hash and this event. */
+  hash: string;
+}
+
+export type SessionEvent = (EventData | Damage) & Stamp;
+export type EventOf<Type extends SessionEvent['type']> = Extract<SessionEvent, { type: Type }>;
+
+/** Progress that is shown and never stored. After a `model_error`, drop the deltas since the last `step_start`. */
+export type LiveEvent =
+  | { type: 'text_delta'; text: string }
+  | { type: 'thinking_delta'; text: string }
+  | { type: 'tool_output'; callId: string; text: string };
+
+export type AgentEvent = SessionEvent | LiveEvent;

@@ -1,0 +1,26 @@
+import type { Block, Part } from './messages.ts';
+
+/** The text of some parts or blocks, without the rest. */
+export function textOf(content: readonly (Part | Block)[]): string {
+  return content.flatMap((item) => (item.type === 'text' ? [item.text] : [])).join('\n');
+}
+
+export function isBlank(text: string): boolean {
+  return !/\S/.test(text);
+}
+
+/** At most `length` UTF-16 units from the start, never half a character. */
+export function clip(text: string, length: number): string {
+  if (text.length <= length) return text;
+  return text.slice(0, (text.codePointAt(length - 1) ?? 0) > 0xffff ? length - 1 : length);
+}
+
+export function formatBytes(bytes: number): string {
+  if (bytes < 1024) return `${bytes} bytes`;
+  const power = Math.min(Math.floor(Math.log2(bytes) / 10), 3);
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${['KB', 'MB', 'GB'][power - 1]}`;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}

@@ -1,0 +1,46 @@
+import type { Sandbox } from './sandbox.ts';
+
+export interface RunOptions {
+  stdin?: Uint8Array;
+  /** Kills the command, and rejects with the signal's reason. */
+  signal?: AbortSignal;
+  /** Past this much output the command is killed. 16 MB by default. */
+  maxBytes?: number;
+}
+
+export interface RunResult {
+  code: number;
+  /** Stdout and stderr, merged. */
+  output: Buffer;
+  /** The command was killed for printing more than `maxBytes`. */
+  overflowed: boolean;
+}
+
+/** Makes any text one literal word for bash. */
+export function quote(text: string): string {
+  return `'${text.replaceAll("'", `'\\''`)}'`;
+}
+
+/** Runs a command to its end and collects what it printed. */
+export async function runCommand(sandbox: Sandbox, script: string, options: RunOptions = {}): Promise<RunResult> {
+  const { stdin, signal, maxBytes = 16 * 1024 * 1024 } = options;
+  signal?.throwIfAborted();
+  const chunks: Buffer[] = [];
+  let size = 0;
+  const stop = Promise.withResolvers<void>();
+  const onOutput = (chunk: Buffer): void => {
+    if (size <= maxBytes) chunks.push(chunk);
+    size += chunk.length;
+    if (size > maxBytes) stop.resolve();
+  };
+  const onAbort = (): void => stop.resolve();
+  signal?.addEventListener('abort', onAbort);
+  try {
+    const command = await sandbox.exec(script, { stdin, onOutput });
+    const code = await Promise.race([command.exit, stop.promise.then(() => command.kill()).then(() => command.exit)]);
+    signal?.throwIfAborted();
+    return { code, output: Buffer.concat(chunks, Math.min(size, maxBytes)), overflowed: size > maxBytes };
+  } finally {
+    signal?.removeEventListener('abort', onAbort);
+  }
+}

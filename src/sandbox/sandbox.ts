@@ -1,0 +1,54 @@
+export interface ExecOptions {
+  /** Bytes to read, or `open` to keep it open for `write`. By default stdin is at its end. */
+  stdin?: Uint8Array | 'open';
+  /** Gets stdout and stderr, merged in order, until the shell exits. The chunk is the callee's to keep. */
+  onOutput(chunk: Buffer): void;
+}
+
+export interface Command {
+  /**
+   * The shell's exit code (128 + n for signal n), once all that it printed was delivered, even if a child still holds
+   * the pipe. Rejects with `sandbox_died` if the sandbox goes away first.
+   */
+  readonly exit: Promise<number>;
+  /** Does nothing unless stdin is `open`. */
+  write(text: string): void;
+  /** Ends the whole process tree: SIGTERM, then SIGKILL after two seconds. Resolves once it is gone. */
+  kill(): Promise<void>;
+}
+
+/** Runs commands and moves bytes. It holds no credential, starts on first use, and no command outlives it. */
+export interface Sandbox {
+  /** The real, absolute path where commands start. */
+  readonly workspace: string;
+  /** A sentence or two that tell the model what commands can reach. */
+  readonly description: string;
+  /** Gets ready for a command. Rejects with `sandbox_unavailable` or `workspace_missing`, as `exec` would. */
+  start(): Promise<void>;
+  /** Starts a fresh bash in the workspace, in a process group of its own. */
+  exec(command: string, options: ExecOptions): Promise<Command>;
+  /** Why file tools must not use this resolved path in this way, with the fix; undefined if they may. */
+  refusal(path: string, access: 'read' | 'write'): string | undefined;
+  /** Stores text outside the workspace, for this session's commands to read now or after a restart. Returns its path. */
+  keep(name: string, text: string): Promise<string>;
+  /** What the model should know of the sandbox itself, such as a restart. Each notice is given once. */
+  takeNotices(): string[];
+  /** Ends every process. A later command starts it afresh. */
+  close(): Promise<void>;
+}
+
+export interface SandboxOptions {
+  /** Real and absolute. */
+  workspace: string;
+  sessionId: string;
+  /** More folders that commands may write, real and absolute. */
+  addDirs: readonly string[];
+  /** The user's environment, from which the sandbox takes `HOME`, `PATH` and all else that is no credential. */
+  env: NodeJS.ProcessEnv;
+  /** Values that must not get in under any name. */
+  secrets: readonly string[];
+  /** hames's own data folder: the sandbox keeps its files below it, and hides the rest of it from commands. */
+  dataDir: string;
+}
+
+export type SandboxFactory = (options: SandboxOptions) => Sandbox;

@@ -1,0 +1,43 @@
+import type { EventData, SessionEvent, StopReason } from '../protocol/events.ts';
+
+export interface SessionInfo {
+  id: string;
+  workspace: string | null;
+  /** The start of the first input. */
+  title: string;
+  /** The model of the latest turn. */
+  model: string | null;
+  /** How the latest turn ended; `running` while a live writer is in one, `crashed` if its writer went away. */
+  status: StopReason | 'new' | 'running' | 'crashed';
+  created: number;
+  /** When the latest input arrived, or a turn last began or ended. */
+  updated: number;
+}
+
+export interface ListOptions {
+  /** Only the sessions of this real, absolute folder. */
+  workspace?: string;
+  /** Only the sessions whose id starts like this. */
+  idPrefix?: string;
+  limit?: number;
+}
+
+export interface SessionWriter {
+  /**
+   * Commits all of the events or none, in call order. Once it resolves they survive the death of the process, and with
+   * `sync` that of the machine too. Rejects with `session_busy` if this writer no longer holds the session.
+   */
+  append(events: readonly EventData[], options?: { sync?: boolean }): Promise<SessionEvent[]>;
+  release(): Promise<void>;
+}
+
+/** An append-only, ordered, hash-chained log of events per session, with one writer at a time. */
+export interface SessionStore {
+  /** Makes the caller the session's writer, or rejects with `session_busy`. A new id starts an empty session. */
+  claim(id: string): Promise<SessionWriter>;
+  /** The events with a `seq` above `after`, a page at a time; none for an unknown id. */
+  read(id: string, after?: number): AsyncIterable<SessionEvent[]>;
+  /** Latest first. Reads no log. */
+  list(options?: ListOptions): Promise<SessionInfo[]>;
+  close(): Promise<void>;
+}
