@@ -1,0 +1,87 @@
+// Builds dist/: the command line, the SDK, its type declarations and the notices for what is bundled.
+import { execFileSync } from 'node:child_process';
+import { globSync, mkdirSync, mkdtempSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { build, type BuildOptions } from 'rolldown';
+import manifest from '../package.json' with { type: 'json' };
+import { thirdPartyNotices } from './notices.ts';
+
+const root = dirname(import.meta.dirname);
+const dist = join(root, 'dist');
+const DAY_MS = 24 * 60 * 60 * 1000;
+
+/** Returns the source files that ended up in the output. */
+async function bundle(options: BuildOptions): Promise<string[]> {
+  const { output } = await build({
+    cwd: root,
+    platform: 'node',
+    external: Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies }),
+    // A package's ES modules can be shaken, and hide no `require` from the bundler as UMD files do.
+    resolve: { mainFields: ['module', 'main'] },
+    transform: { target: 'node24' },
+    onLog(level, log, report): void {
+      report(log.code === 'UNRESOLVED_IMPORT' ? 'error' : level, log);
+    },
+    ...options,
+  });
+  return output.flatMap((file) => (file.type === 'chunk' ? file.moduleIds : []));
+}
+
+async function buildInto(folder: string): Promise<void> {
+  const modules = await Promise.all([
+    bundle({
+      input: { main: 'src/cli/main.ts' },
+      output: {
+        dir: join(folder, 'cli'),
+        // CommonJS starts faster, as long as nothing wakes Node's ES module loader with `import()`.
+        format: 'cjs',
+        dynamicImportInCjs: false,
+        strict: true,
+        minify: true,
+        comments: false,
+        entryFileNames: '[name].cjs',
+        chunkFileNames: 'chunks/[name]-[hash].cjs',
+      },
+    }),
+    bundle({
+      input: { index: 'src/index.ts', testing: 'src/testing/index.ts' },
+      output: { dir: join(folder, 'sdk'), format: 'esm', comments: false, chunkFileNames: 'chunks/[name]-[hash].js' },
+    }),
+  ]);
+  writeFileSync(join(folder, 'THIRD-PARTY-NOTICES.txt'), thirdPartyNotices(modules.flat()));
+  run('node_modules/typescript/bin/tsc', '--project', 'tsconfig.build.json', '--outDir', join(folder, 'types'));
+}
+
+function run(script: string, ...args: string[]): void {
+  execFileSync(process.execPath, [script, ...args], { cwd: root, stdio: ['ignore', 2, 2] });
+}
+
+function filesIn(folder: string): string[] {
+  return globSync('**', { cwd: folder }).filter((path) => statSync(join(folder, path)).isFile());
+}
+
+/**
+ * A hames that starts meanwhile sees one whole build, because chunks are named by content and move in before the
+ * entry points. One that is already running still finds its own chunks, which stay for a day.
+ */
+function publish(folder: string): void {
+  const files = filesIn(folder);
+  const chunks = files.filter((path) => path.includes('/chunks/'));
+  for (const path of new Set([...chunks, ...files])) {
+    mkdirSync(dirname(join(dist, path)), { recursive: true });
+    renameSync(join(folder, path), join(dist, path));
+  }
+  for (const path of new Set(filesIn(dist)).difference(new Set(files))) {
+    const mayBeInUse = path.includes('/chunks/') && Date.now() - statSync(join(dist, path)).mtimeMs < DAY_MS;
+    if (!mayBeInUse || process.argv.includes('--clean')) rmSync(join(dist, path), { force: true });
+  }
+}
+
+run('scripts/catalogue.ts');
+const staging = mkdtempSync(join(root, '.dist-'));
+try {
+  await buildInto(staging);
+  publish(staging);
+} finally {
+  rmSync(staging, { recursive: true, force: true });
+}
