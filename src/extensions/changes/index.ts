@@ -1,0 +1,46 @@
+import type { Call, Extension, Hooks, SessionContext } from '../../harness/extension.ts';
+import type { EventOf, SessionEvent } from '../../protocol/events.ts';
+import { Pace } from './pace.ts';
+import type { Tracker } from './tracker.ts';
+import { walkOf } from './walk.ts';
+
+/** Logs which files each step changed, from a scan of the workspace that runs while the model thinks. */
+export const changes: Extension = {
+  name: 'changes',
+  attach(session: SessionContext): Hooks {
+    const workspace = session.sandbox?.workspace;
+    if (workspace === undefined) return {};
+    const pace = new Pace();
+    const walk = walkOf(session);
+    let tracker: Tracker | undefined;
+    let inTurn = false;
+
+    const load = async (): Promise<Tracker> => {
+      const { Tracker } = await import('./tracker.ts');
+      return (tracker ??= new Tracker(session, workspace, pace, walk));
+    };
+    const begin = async (): Promise<void> => (tracker ?? (await load())).beforeWrite();
+    const settle = async (): Promise<void> => tracker?.settle();
+    Object.assign(walk, { begin, settle, refresh: async (): Promise<void> => tracker?.refresh() });
+
+    return {
+      onEvent: (event: SessionEvent): void => pace.fold(event),
+      beforeTurn: (): void => void (inTurn = true),
+      whileThinking(): void {
+        if (tracker) return tracker.whileThinking();
+        // A failure to load comes back when a call needs the scan.
+        load()
+          .then((loaded: Tracker): unknown => inTurn && loaded.whileThinking())
+          .catch((): void => {});
+      },
+      beforeTool: (call: Call): Promise<void> | void => (call.tool.readOnly ? undefined : begin()),
+      onUnknownOutcome: async ({ time, readOnly }: EventOf<'tool_call'>): Promise<string | void> =>
+        readOnly ? undefined : (await import('./since.ts')).changesSince(workspace, time),
+      beforeStop: settle,
+      async afterTurn(): Promise<void> {
+        inTurn = false;
+        await tracker?.endTurn();
+      },
+    };
+  },
+};
