@@ -1,9 +1,42 @@
 import type { Model } from '../models/model.ts';
-import type { Limits } from '../protocol/events.ts';
-import type { SessionContext } from './extension.ts';
+import type { Ending, EventData, Limits, LiveEvent, SessionEvent } from '../protocol/events.ts';
+import type { Hooks, SessionContext } from './extension.ts';
+import type { History } from './history.ts';
+import type { Tally } from './tally.ts';
+import type { Schema, Tool } from './tool.ts';
 
+export interface RetryOptions {
+  /** How often a failed model call is tried again. 6 by default. */
+  retries?: number;
+  /** The first wait, which then doubles. 500 by default. */
+  backoffMs?: number;
+  /** How long a stream may stay silent. 300 by default, and more for a local server. */
+  idleSeconds?: number;
+}
+
+/** All that a loop, its parts and hooks work with, from an input to a stop reason. */
 export interface Turn extends SessionContext {
   readonly model: Model;
   readonly limits: Limits;
+  readonly retry: RetryOptions;
+  /** The turn must end with a value of this shape. */
+  readonly output: Schema | undefined;
+  readonly history: History;
+  readonly tally: Tally;
+  readonly hooks: readonly Hooks[];
+  /** The tools on offer in the current step. */
+  readonly tools: Map<string, Tool>;
+  /** Names of tools that are never offered. */
+  readonly disabled: ReadonlySet<string>;
+  /** Aborted by `stop`. */
   readonly signal: AbortSignal;
+  /** The system prompt to use, given the one that the log holds. */
+  system(logged: string | undefined): string;
+  /** Ends the turn now, in the middle of a model call or a tool if need be. */
+  stop(ending: Ending): void;
+  /** As `append`, but resolves only once the events would survive a power cut. For intents. */
+  appendDurably(...events: EventData[]): Promise<SessionEvent[]>;
+  /** Shows progress to whoever follows the turn. */
+  emit(event: LiveEvent): void;
+  redact(text: string): string;
 }

@@ -20,7 +20,7 @@ export interface ModelReply {
 export type ModelEvent =
   | { type: 'text_delta'; text: string }
   | { type: 'thinking_delta'; text: string }
-  /** Arguments of a call are arriving; this shows that the stream is alive, and lets the sandbox start early. */
+  /** Arguments of a call are arriving; this shows that the stream is alive. */
   | { type: 'call_delta'; name: string }
   | ModelReply;
 

@@ -45,7 +45,7 @@ export interface FileChanges {
 
 /** A fact, before the log gives it a place. */
 export type EventData =
-  | { type: 'session_start'; workspace: string | null; version: string }
+  | { type: 'session_start'; format: number; version: string; workspace: string | null }
   | { type: 'input'; text: string }
   | { type: 'turn_start'; model: string; limits: Limits; outputSchema?: JsonObject }
   /** Sets the prefix of every later request. Any but the first also strips earlier reasoning. */

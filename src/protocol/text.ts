@@ -24,3 +24,20 @@ export function formatBytes(bytes: number): string {
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
+
+/** A copy of a value as JSON would carry it, with every string value passed through `change`. */
+export function mapStrings<Value>(value: Value, change: (text: string) => string): Value {
+  return JSON.parse(JSON.stringify(value), (_key: string, item: unknown): unknown =>
+    typeof item === 'string' ? change(item) : item,
+  ) as Value;
+}
+
+export function formatDuration(ms: number): string {
+  const units = [
+    ['day', 86_400_000],
+    ['hour', 3_600_000],
+    ['minute', 60_000],
+  ] as const;
+  const [name, size] = units.find(([, unit]) => ms >= 2 * unit) ?? ['second', 1000];
+  return plural(Number((ms / size).toFixed(1)), name);
+}

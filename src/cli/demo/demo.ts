@@ -1,0 +1,69 @@
+import { spawnSync, type SpawnSyncReturns } from 'node:child_process';
+import { globSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { print } from '../terminal.ts';
+import { INVOICES, LEDGER, TASK } from './invoices.ts';
+
+export interface DemoFlags {
+  sandbox?: 'bubblewrap' | 'none';
+  /** Be one of the demo's own processes, in this folder. */
+  worker?: string;
+}
+
+const NEXT = `
+To give hames real work, connect a model:
+
+  export ANTHROPIC_API_KEY=…        # or OPENAI_API_KEY
+  hames run "Make the failing test pass."
+
+For a local or compatible server, set OPENAI_BASE_URL and add --model openai/<id>.
+In a clone of the repository, \`npm start -- run "…"\` does the same.
+`;
+
+function list(workspace: string): string {
+  return globSync('*/*.txt', { cwd: workspace })
+    .toSorted()
+    .map((path) => `  ${path}\n`)
+    .join('');
+}
+
+async function show(folder: string, sandbox: string): Promise<number> {
+  const workspace = join(folder, 'invoices');
+  mkdirSync(join(workspace, 'inbox'), { recursive: true });
+  for (const [name, date, amount] of INVOICES)
+    writeFileSync(join(workspace, 'inbox', name), `Invoice\nDate: ${date}\nTotal: ${amount}\n`);
+  const start = (): SpawnSyncReturns<Buffer> =>
+    spawnSync(process.execPath, [process.argv[1]!, 'demo', '--worker', folder, '--sandbox', sandbox], {
+      stdio: ['ignore', 1, 1],
+    });
+
+  const real =
+    sandbox === 'none' ? 'loop, tools and log are real; the sandbox is off' : 'loop, sandbox, tools and log are real';
+  await print(
+    `A demo in a temporary folder. The model's replies are scripted. The ${real}.\n\n${list(workspace)}\nTask: ${TASK}\n\n`,
+  );
+  if (start().signal !== 'SIGKILL') return 1;
+  await print(
+    '\n*** Killed with SIGKILL, after a move and before its result was logged. A new process resumes. ***\n\n',
+  );
+  if (start().status !== 0) return 1;
+
+  const moves = readFileSync(join(workspace, LEDGER), 'utf8').trimEnd().split('\n');
+  const repeated = moves.length - new Set(moves).size;
+  await print(
+    `\n${list(workspace)}\n${INVOICES.length} invoices, ${moves.length} moves, ${repeated} repeated.\n${NEXT}`,
+  );
+  return moves.length === INVOICES.length && repeated === 0 ? 0 : 1;
+}
+
+/** `hames demo`. */
+export async function demo({ sandbox = 'bubblewrap', worker }: DemoFlags): Promise<number> {
+  if (worker !== undefined) return (await import('./worker.ts')).work(worker, sandbox);
+  const folder = mkdtempSync(join(tmpdir(), 'hames-demo-'));
+  try {
+    return await show(folder, sandbox);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,87 @@
+import type { EventOf, Limits, SessionEvent } from '../protocol/events.ts';
+import { clip, formatDuration, plural, textOf } from '../protocol/text.ts';
+import type { TurnResult } from '../runtime/index.ts';
+
+const WIDTH = 160;
+
+export function oneLine(text: string, width: number = WIDTH): string {
+  const line = clip(text.trimStart(), width * 4)
+    .replace(/\s+/g, ' ')
+    .trimEnd();
+  return line.length > width ? `${clip(line, width - 1)}…` : line;
+}
+
+function count(number: number): string {
+  return String(number).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
+export function describeLimits({ steps, tokens, seconds, dollars }: Limits): string {
+  const parts = [
+    steps !== undefined && plural(steps, 'step'),
+    tokens !== undefined && `${count(tokens)} tokens`,
+    seconds !== undefined && formatDuration(seconds * 1000),
+    dollars === undefined ? 'no cost cap' : `cost cap $${dollars}`,
+  ];
+  return parts.filter(Boolean).join(', ');
+}
+
+/** The argument that says most about a call. */
+export function describeCall({ name, input }: Pick<EventOf<'tool_call'>, 'name' | 'input'>): string {
+  const main = input.command ?? input.pattern ?? input.path;
+  return `${name} ${typeof main === 'string' ? main : JSON.stringify(input)}`;
+}
+
+function describeChanges({ added, modified, removed, more = 0 }: EventOf<'files_changed'>): string {
+  const paths = [
+    ...added.map((path) => `+${path}`),
+    ...modified.map((path) => `~${path}`),
+    ...removed.map((path) => `-${path}`),
+  ];
+  const rest = Math.max(paths.length - 6, 0) + more;
+  return `files: ${paths.slice(0, 6).join(' ').replaceAll('\n', '\\n')}${rest > 0 ? ` and ${rest} more` : ''}`;
+}
+
+function describeResult({ name, status, content, data }: EventOf<'tool_result'>): string | undefined {
+  if (status !== 'ok')
+    return `  ${name}, ${status === 'unknown' ? 'outcome unknown' : status}: ${oneLine(textOf(content))}`;
+  if (data?.running) return `  job ${data.job as number} is running`;
+  return data?.exit ? `  exit ${data.exit as number}` : undefined;
+}
+
+/** An event as a line of progress, if it deserves one. */
+export function describeEvent(event: SessionEvent): string | undefined {
+  switch (event.type) {
+    case 'tool_call':
+      return `> ${oneLine(describeCall(event))}`;
+    case 'tool_result':
+      return describeResult(event);
+    case 'files_changed':
+      return `  ${describeChanges(event)}`;
+    case 'model_error':
+      return event.retryInMs === undefined
+        ? undefined
+        : `${oneLine(event.reason, 300)} Retrying in ${formatDuration(event.retryInMs)}.`;
+    case 'note':
+      return event.source === 'environment' ? undefined : `hames to the model: ${oneLine(event.text)}`;
+    case 'setup':
+      return event.reason && `The prompt cache starts afresh: ${event.reason}.`;
+    case 'warning':
+      return `warning: ${event.text}`;
+    case 'damage':
+      return `damage: ${event.reason}`;
+    default:
+      return undefined;
+  }
+}
+
+/** The last line of a run. */
+export function describeUsage({ stopReason, usage }: Pick<TurnResult, 'stopReason' | 'usage'>): string {
+  const prompt = usage.input + usage.cacheRead + usage.cacheWrite;
+  return [
+    stopReason === 'output' ? 'done' : stopReason,
+    plural(usage.steps, 'step'),
+    `${usage.estimated ? 'about ' : ''}${count(prompt)} tokens in, ${count(usage.output)} out`,
+    `${prompt === 0 ? 0 : Math.floor((100 * usage.cacheRead) / prompt)}% cache hits`,
+    usage.cost === null ? 'cost unknown' : `$${usage.cost.toFixed(usage.cost < 1 ? 4 : 2)}`,
+  ].join(' · ');
+}

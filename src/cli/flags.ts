@@ -1,0 +1,32 @@
+import { InvalidArgumentError } from 'commander';
+
+/** A parser for a positive number with an optional unit. `none` lifts the limit. */
+function amount(units: Record<string, number>, example: string, whole = false): (text: string) => number {
+  return (text) => {
+    if (text.toLowerCase() === 'none') return Infinity;
+    const [, digits, unit = ''] = /^\s*(\d+\.?\d*|\.\d+)\s*([a-z]*)\s*$/.exec(text.toLowerCase()) ?? [];
+    const value = Number(digits) * (unit === '' ? 1 : (units[unit] ?? NaN));
+    if (value > 0 && (!whole || Number.isInteger(value))) return value;
+    throw new InvalidArgumentError(`Give ${example}, or none.`);
+  };
+}
+
+export const parseCount: (text: string) => number = amount(
+  { k: 1e3, m: 1e6 },
+  'a whole number above 0, such as 50 or 200k',
+  true,
+);
+
+export const parseSeconds: (text: string) => number = amount(
+  { ms: 0.001, s: 1, m: 60, min: 60, h: 3600, d: 86_400 },
+  'a time above 0, such as 90 (seconds), 10m or 2h',
+);
+
+export function parseDollars(text: string): number {
+  return amount({}, 'dollars above 0, such as 5 or 0.50')(text.replace(/^\$/, ''));
+}
+
+export function parseRetries(text: string): number {
+  if (/^\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number, such as 0 or 10.');
+}

@@ -1,0 +1,24 @@
+import { HamesError } from '../protocol/errors.ts';
+import { findSession, type SessionInfo, type SessionStore } from '../runtime/index.ts';
+
+/** The real path of the folder that hames was started in. */
+export function here(): string {
+  try {
+    return process.cwd();
+  } catch (error) {
+    throw new HamesError('invalid_option', 'The current folder no longer exists. Change to one that does.', {
+      cause: error,
+    });
+  }
+}
+
+/** The session with this id, or without one this folder's latest. */
+export async function pickSession(store: SessionStore, id: string | undefined): Promise<SessionInfo> {
+  if (id !== undefined) return findSession(store, id);
+  const [latest] = await store.list({ workspace: here(), limit: 1 });
+  if (latest) return latest;
+  throw new HamesError(
+    'session_not_found',
+    'This folder has no session yet. Start one with `hames run "…"`, or see `hames sessions --all`.',
+  );
+}

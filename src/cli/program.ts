@@ -1,0 +1,92 @@
+import { Command, Option } from 'commander';
+import { VERSION } from '../protocol/version.ts';
+import type { DemoFlags } from './demo/demo.ts';
+import { parseCount, parseDollars, parseRetries, parseSeconds } from './flags.ts';
+import type { RunFlags } from './run.ts';
+import type { SessionsFlags } from './sessions.ts';
+import { safe, writeProgress } from './terminal.ts';
+
+const RUN_HELP = `
+Examples:
+  hames run "Make the failing test pass."
+  git diff | hames run "Review this change."
+  hames run --continue
+
+Exit codes: 0 done, 1 failed, 2 usage, 3 a limit was reached, 4 waiting for approval, 130 interrupted.`;
+
+function sandboxOption(): Option {
+  return new Option('--sandbox <kind>', 'none runs commands with all of your rights').choices(['bubblewrap', 'none']);
+}
+
+/** The commands and their flags. Each command's code loads only when it runs, and gives `exit` its exit code. */
+export function program(exit: (code: number) => void): Command {
+  const hames = new Command('hames')
+    .description('A durable, sandboxed agent for any model.')
+    .version(VERSION, '-v, --version')
+    .exitOverride()
+    .configureOutput({ writeErr: (text) => writeProgress(safe(text)) })
+    .showHelpAfterError('Add --help to see what it takes.');
+
+  hames
+    .command('run')
+    .description('do a task in this folder; piped stdin joins the prompt')
+    .argument('[prompt...]')
+    .option('-m, --model <provider/id>', "by default the session's model, or the key that is set decides")
+    .addOption(new Option('-c, --continue', "go on with this folder's latest session").conflicts('resume'))
+    .option('-r, --resume <id>', 'go on with that session, in its own folder')
+    .option('--json', 'print one event a line, then the result')
+    .option('--output-schema <file>', 'answer with JSON that fits this JSON Schema')
+    .option('--max-steps <count>', 'default 2000', parseCount)
+    .option('--max-tokens <count>', 'input, cached and output tokens together', parseCount)
+    .option('--max-cost <dollars>', 'default 20; none lifts the cap', parseDollars)
+    .option('--timeout <time>', 'such as 90 (seconds), 10m or 2h', parseSeconds)
+    .option('--retries <count>', 'how often a failed model call is tried again; default 6', parseRetries)
+    .option(
+      '--idle-timeout <time>',
+      'how long the model may stay silent; default 5m, more for a local server',
+      parseSeconds,
+    )
+    .addOption(sandboxOption())
+    .option('--add-dir <folder>', 'let the agent write there too; repeatable', (folder: string, all: string[] = []) => [
+      ...all,
+      folder,
+    ])
+    .addHelpText('after', RUN_HELP)
+    .action(async (words: string[], flags: RunFlags) => exit(await (await import('./run.ts')).run(words, flags)));
+
+  hames
+    .command('sessions')
+    .description("list this folder's sessions, latest first")
+    .option('-a, --all', 'those of every folder')
+    .option('--limit <count>', 'only the latest few', parseCount)
+    .option('--json', 'print one session a line')
+    .addHelpText('after', '\nExample:\n  hames sessions --all --limit 10')
+    .action(async (flags: SessionsFlags) => exit(await (await import('./sessions.ts')).sessions(flags)));
+
+  hames
+    .command('log')
+    .description("print a session's log, checking its hash chain")
+    .argument('[id]', "a session's id or the start of one; by default this folder's latest")
+    .option('--json', 'print one event a line')
+    .addHelpText('after', '\nExample:\n  hames log --json | jq .type')
+    .action(async (id: string | undefined, flags: { json?: boolean }) =>
+      exit(await (await import('./log.ts')).log(id, flags)),
+    );
+
+  hames
+    .command('doctor')
+    .description('check that a run would work here, contacting nothing')
+    .option('-m, --model <provider/id>', 'the model to check')
+    .addHelpText('after', '\nExample:\n  hames doctor')
+    .action(async (flags: { model?: string }) => exit(await (await import('./doctor.ts')).doctor(flags)));
+
+  hames
+    .command('demo')
+    .description('watch a scripted run get killed and resume; needs no key')
+    .addOption(sandboxOption())
+    .addOption(new Option('--worker <folder>').hideHelp())
+    .addHelpText('after', '\nExample:\n  hames demo')
+    .action(async (flags: DemoFlags) => exit(await (await import('./demo/demo.ts')).demo(flags)));
+
+  return hames;
+}

@@ -1,0 +1,40 @@
+import type { AgentEvent } from '../protocol/events.ts';
+import { isBlank, textOf } from '../protocol/text.ts';
+import { describeEvent, describeLimits } from './describe.ts';
+import { safe, say, writeProgress } from './terminal.ts';
+
+const CLEAR_LINE = '\r\u001b[K';
+const [NO_WRAP, WRAP] = ['\u001b[?7l', '\u001b[?7h'];
+
+/** Shows a turn on stderr. On a terminal, one passing line follows whatever is streaming. */
+export function progressView(heading: string): (event: AgentEvent) => void {
+  const live = process.stderr.isTTY && process.env.TERM !== 'dumb';
+  let streaming = '';
+
+  function stream(text: string): void {
+    const width = Math.max((process.stderr.columns || 80) - 4, 10);
+    streaming = (streaming + text.slice(-400)).replace(/\s+/g, ' ').slice(-width);
+    writeProgress(`${CLEAR_LINE}${NO_WRAP}… ${safe(streaming.toWellFormed())}${WRAP}`);
+  }
+
+  return (event) => {
+    if (event.type === 'text_delta' || event.type === 'thinking_delta' || event.type === 'tool_output') {
+      if (live) stream(event.text);
+      return;
+    }
+    if (live) writeProgress(CLEAR_LINE);
+    streaming = '';
+    if (event.type === 'turn_start') say(`${heading} · ${event.model} · ${describeLimits(event.limits)}`);
+    // What the model says on its way is progress; its last words are the answer.
+    if (
+      event.type === 'reply' &&
+      event.content.some((block) => block.type === 'call') &&
+      !isBlank(textOf(event.content))
+    ) {
+      say(textOf(event.content).trim());
+    }
+    const line = describeEvent(event);
+    if (line) say(line);
+    if (live && (event.type === 'step_start' || event.type === 'tool_call')) stream('');
+  };
+}

@@ -1,0 +1,102 @@
+import { existsSync, opendirSync, readFileSync, statSync } from 'node:fs';
+import { delimiter, join, resolve } from 'node:path';
+import type { Extension, Hooks, SessionContext } from '../harness/extension.ts';
+import type { Turn } from '../harness/turn.ts';
+import type { SessionEvent } from '../protocol/events.ts';
+import { clip, formatDuration } from '../protocol/text.ts';
+
+const RUNTIMES = ['node', 'python3', 'go', 'cargo', 'java', 'ruby', 'gcc', 'make', 'git'];
+const ENTRIES_READ = 200;
+const ENTRIES_LENGTH = 350;
+
+/** A small regular file's text, or nothing: the workspace may hold a pipe or a huge file under any name. */
+function smallFile(path: string): string {
+  try {
+    const stats = statSync(path);
+    return stats.isFile() && stats.size < 4096 ? readFileSync(path, 'utf8') : '';
+  } catch {
+    return '';
+  }
+}
+
+/** Read from git's files: running git would be slower, and could run a program that the repository names. */
+function gitState(folder: string): string {
+  const marker = join(folder, '.git');
+  if (!existsSync(marker)) return 'none';
+  const linked = /^gitdir: (.+)/.exec(smallFile(marker))?.[1];
+  const head = smallFile(join(linked ? resolve(folder, linked.trim()) : marker, 'HEAD'));
+  const branch = /^ref: refs\/heads\/(\S+)/.exec(head)?.[1];
+  return branch ? `branch ${clip(branch, 80)}` : 'detached HEAD';
+}
+
+function topEntries(folder: string): string {
+  const names: string[] = [];
+  try {
+    using entries = opendirSync(folder);
+    for (let entry = entries.readSync(); entry && names.length < ENTRIES_READ; entry = entries.readSync()) {
+      const name = /^[\p{L}\p{N}._+@-]+$/u.test(entry.name) ? entry.name : JSON.stringify(entry.name);
+      if (name !== '.git') names.push(entry.isDirectory() ? `${name}/` : name);
+    }
+  } catch {
+    return 'unreadable';
+  }
+  const hidden = (name: string): number => Number(name.startsWith('.'));
+  const all = names
+    .toSorted()
+    .toSorted((a, b) => hidden(a) - hidden(b))
+    .join(' ');
+  return all.length > ENTRIES_LENGTH ? `${clip(all, ENTRIES_LENGTH).replace(/ [^ ]*$/, '')} …` : all || 'none';
+}
+
+function today(): string {
+  const now = new Date();
+  return new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
+}
+
+export interface EnvironmentOptions {
+  path: string;
+  attended: boolean;
+}
+
+/** Tells the model where it is, once; later it appends only what changed, and what the sandbox has to say. */
+export function environment({ path, attended }: EnvironmentOptions): Extension {
+  const runtimes = (): string =>
+    RUNTIMES.filter((name) => path.split(delimiter).some((folder) => existsSync(join(folder, name)))).join(' ');
+
+  return {
+    name: 'environment',
+    attach(session: SessionContext): Hooks {
+      const { sandbox } = session;
+      let told: Record<string, string> | undefined;
+      return {
+        onEvent(event: SessionEvent): void {
+          if (event.type === 'note' && event.source === 'environment')
+            told = { ...told, ...(event.data as Record<string, string>) };
+        },
+        async beforeStep({ limits }: Turn): Promise<void> {
+          if (!sandbox) return;
+          for (const text of sandbox.takeNotices()) await session.append({ type: 'note', source: 'sandbox', text });
+          const facts = {
+            Date: today(),
+            Sandbox: sandbox.description,
+            User: attended ? 'present' : 'away; nobody can answer questions, so decide for yourself',
+            'Time limit': limits.seconds === undefined ? 'none' : formatDuration(limits.seconds * 1000),
+          };
+          const changed = Object.entries(facts).filter(([name, value]) => (told?.[name] ?? 'none') !== value);
+          if (changed.length === 0) return;
+          const { workspace } = sandbox;
+          const place = told
+            ? []
+            : [
+                ['Workspace', workspace],
+                ['Entries', topEntries(workspace)],
+                ['Git', gitState(workspace)],
+                ['System', `${process.platform} ${process.arch}, bash; ${runtimes()}`],
+              ];
+          const text = [...place, ...changed].map(([name, value]) => `${name}: ${value}`).join('\n');
+          await session.append({ type: 'note', source: 'environment', text, data: Object.fromEntries(changed) });
+        },
+      };
+    },
+  };
+}

@@ -1,0 +1,36 @@
+import type { Extension, Hooks } from '../harness/extension.ts';
+import { totalTokens } from '../harness/tally.ts';
+import type { Turn } from '../harness/turn.ts';
+import type { Ending, Limits } from '../protocol/events.ts';
+import { formatDuration, plural } from '../protocol/text.ts';
+
+function reached(limit: keyof Limits, amount: string): Ending {
+  return { stopReason: 'limit', limit, reason: `The turn reached its limit of ${amount}.` };
+}
+
+/** Ends a turn that has used up its steps, tokens or dollars before the next step, and its time at once. */
+export const limits: Extension = {
+  name: 'limits',
+  attach(): Hooks {
+    let timer: NodeJS.Timeout | undefined;
+    return {
+      beforeTurn(turn: Turn): void {
+        const { seconds } = turn.limits;
+        if (seconds === undefined) return;
+        timer = setTimeout(() => turn.stop(reached('seconds', formatDuration(seconds * 1000))), seconds * 1000).unref();
+      },
+      beforeStep({
+        limits: { steps = Infinity, tokens = Infinity, dollars = Infinity },
+        tally: { usage },
+      }: Turn): Ending | undefined {
+        if (usage.steps >= steps) return reached('steps', plural(steps, 'step'));
+        if (totalTokens(usage) >= tokens) return reached('tokens', plural(tokens, 'token'));
+        if ((usage.cost ?? 0) >= dollars) return reached('dollars', `$${dollars}`);
+        return undefined;
+      },
+      afterTurn(): void {
+        clearTimeout(timer);
+      },
+    };
+  },
+};

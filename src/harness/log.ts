@@ -1,0 +1,73 @@
+import { HamesError } from '../protocol/errors.ts';
+import type { EventData, SessionEvent } from '../protocol/events.ts';
+import { mapStrings } from '../protocol/text.ts';
+import type { SessionStore, SessionWriter } from '../session/store.ts';
+
+/** Gets every event once, in order. `isNew` is false for those that were in the log when it was claimed. */
+type Fold = (event: SessionEvent, isNew: boolean) => void;
+
+/** One session's log, with whatever is folded over it kept up to date. Nothing unredacted gets past it. */
+export class Log {
+  readonly #store: SessionStore;
+  readonly #id: string;
+  readonly #redact: (text: string) => string;
+  readonly #fold: Fold;
+  #writer: SessionWriter | undefined;
+  #appending: Promise<unknown> = Promise.resolve();
+  #seq = 0;
+
+  constructor(store: SessionStore, id: string, redact: (text: string) => string, fold: Fold) {
+    this.#store = store;
+    this.#id = id;
+    this.#redact = redact;
+    this.#fold = fold;
+  }
+
+  get isEmpty(): boolean {
+    return this.#seq === 0;
+  }
+
+  /** Becomes the session's writer, and folds what others have written meanwhile. Returns any damage found. */
+  async claim(): Promise<string[]> {
+    this.#writer = await this.#store.claim(this.#id);
+    const damage: string[] = [];
+    for await (const page of this.#store.read(this.#id, this.#seq)) {
+      for (const event of page) {
+        if (event.type === 'damage') damage.push(event.reason);
+        this.#apply(event, false);
+      }
+    }
+    return damage;
+  }
+
+  /** Resolves once the events are committed and folded; with `sync`, once they are on the disk. */
+  append(events: readonly EventData[], sync = false): Promise<SessionEvent[]> {
+    const writer = this.#writer;
+    if (!writer) return Promise.reject(new HamesError('closed', 'Events can be appended only during a turn.'));
+    const clean = mapStrings(events, this.#redact);
+    const committed = this.#appending.then(async () => {
+      const stamped = await writer.append(clean, { sync });
+      for (const event of stamped) this.#apply(event, true);
+      return stamped;
+    });
+    this.#appending = committed.catch(() => {});
+    return committed;
+  }
+
+  /** Resolves once every append so far has succeeded or failed. */
+  async settled(): Promise<void> {
+    await this.#appending;
+  }
+
+  async release(): Promise<void> {
+    const writer = this.#writer;
+    this.#writer = undefined;
+    await this.settled();
+    await writer?.release();
+  }
+
+  #apply(event: SessionEvent, isNew: boolean): void {
+    this.#seq = event.seq;
+    this.#fold(event, isNew);
+  }
+}

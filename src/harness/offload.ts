@@ -1,0 +1,89 @@
+import { hash } from 'node:crypto';
+import { messageOf } from '../protocol/errors.ts';
+import { clip, formatBytes } from '../protocol/text.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+
+const HEAD_BYTES = 1500;
+const TAIL_BYTES = 3500;
+const ERROR_BYTES = 2500;
+const LINE_LENGTH = 300;
+/** Lines that report a failure come before lines that only mention one. */
+const ALARMS = [
+  /\b(?:ERROR|FAIL(?:ED|URE)?|FATAL|PANIC|Traceback|not ok|panicked|[A-Z]\w{0,40}(?:Error|Exception))\b|\b(?:error|fatal)(?::|\[| TS\d)|ERR!|[✗✖×]/g,
+  /\b(?:error|fail(?:ed|ure)?|fatal|denied|cannot|not found|timed out|segmentation fault)\b/gi,
+];
+
+function countLines(text: string, from = 0, to = text.length): number {
+  let count = 0;
+  for (let at = text.indexOf('\n', from); at !== -1 && at < to; at = text.indexOf('\n', at + 1)) count++;
+  return count;
+}
+
+/** The start of a text within a number of bytes: whole lines where there are some, and whole characters always. */
+function head(text: string, bytes: number): string {
+  const part = text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read);
+  const end = part.lastIndexOf('\n') + 1;
+  return end > part.length / 2 ? part.slice(0, end) : part;
+}
+
+/** As `head`, from the other end. */
+export function tail(text: string, bytes: number): string {
+  const encoded = Buffer.from(text.slice(-bytes - 1));
+  if (encoded.length <= bytes) return text;
+  let start = encoded.length - bytes;
+  while ((encoded[start]! & 0xc0) === 0x80) start++;
+  const part = encoded.toString('utf8', start);
+  const next = part.indexOf('\n') + 1;
+  return next < part.length / 2 ? part.slice(next) : part;
+}
+
+/** Numbered lines that look like errors. Of lines that differ only in their numbers, the first stands for all. */
+function errorLines(text: string, firstLine: number): string[] {
+  const found = new Map<string, { number: number; line: string }>();
+  let room = ERROR_BYTES;
+  for (const alarm of ALARMS) {
+    let [at, number] = [0, firstLine];
+    alarm.lastIndex = 0;
+    for (let match = alarm.exec(text); match && room > 0; match = alarm.exec(text)) {
+      const start = text.lastIndexOf('\n', match.index) + 1;
+      const end = text.indexOf('\n', match.index);
+      alarm.lastIndex = end === -1 ? text.length : end;
+      number += countLines(text, at, start);
+      at = start;
+      const line = clip(
+        text.slice(Math.max(start, match.index - LINE_LENGTH / 2), alarm.lastIndex),
+        LINE_LENGTH,
+      ).toWellFormed();
+      const kind = line.replace(/\d+/g, '');
+      if (found.has(kind)) continue;
+      found.set(kind, { number, line });
+      room -= Buffer.byteLength(line) + 8;
+    }
+  }
+  return [...found.values()].toSorted((a, b) => a.number - b.number).map(({ number, line }) => `${number}: ${line}`);
+}
+
+async function keep(text: string, sandbox: Sandbox | undefined): Promise<string> {
+  if (!sandbox) return 'Ask for less to see the rest.';
+  try {
+    // Named by content, so that a repeated call has the very same result.
+    return `Search or page the whole in ${await sandbox.keep(`${hash('sha256', text).slice(0, 10)}.txt`, text)}`;
+  } catch (error) {
+    return `They could not be saved: ${messageOf(error)}`;
+  }
+}
+
+/** Cuts a long text to about 8 KB: its start, its end and what looks like errors between. The whole goes to a file. */
+export async function offload(text: string, sandbox: Sandbox | undefined): Promise<string> {
+  const [start, end] = [head(text, HEAD_BYTES), tail(text, TAIL_BYTES)];
+  const middle = text.slice(start.length, text.length - end.length);
+  const first = countLines(start) + 1;
+  const last = first + countLines(middle, 0, middle.length - 1);
+  const errors = errorLines(middle, first);
+  return [
+    start.replace(/\n$/, ''),
+    `[Cut ${formatBytes(Buffer.byteLength(middle))}, lines ${first} to ${last}. ${await keep(text, sandbox)}]`,
+    ...(errors.length > 0 ? ['[Cut lines that look like errors:]', ...errors, '[The end of the output:]'] : []),
+    end,
+  ].join('\n');
+}

@@ -1,0 +1,107 @@
+import { HamesError, messageOf } from '../protocol/errors.ts';
+import type { ResultStatus } from '../protocol/events.ts';
+import type { CallBlock, Part } from '../protocol/messages.ts';
+import { clip, textOf } from '../protocol/text.ts';
+import type { Call, Outcome } from './extension.ts';
+import { argumentsOf, repair } from './repair.ts';
+import { check } from './schema.ts';
+import { definitionOf } from './setup.ts';
+import { isToolOutput, RESULT_BYTES } from './tool.ts';
+import type { Turn } from './turn.ts';
+
+/** How long an interrupted tool gets to hand over what it has. A shell command needs two seconds to be killed. */
+const GRACE_MS = 4000;
+
+export function outcomeOf(status: ResultStatus, text: string): Outcome {
+  return { status, content: [{ type: 'text', text }] };
+}
+
+export const NOT_STARTED: Outcome = outcomeOf('skipped', 'Interrupted before it began; nothing ran.');
+const STOPPED = outcomeOf('interrupted', 'Interrupted while it ran; it may have done part of its work.');
+
+/** Everything up to the intent: the call with its checked value, or why it cannot run. */
+async function admit(turn: Turn, block: CallBlock): Promise<{ call: Call; value: unknown } | string> {
+  const tool = turn.tools.get(block.name);
+  if (!tool) {
+    const state = turn.history.declared.has(block.name) ? 'is not available now' : 'does not exist';
+    return `The tool ${JSON.stringify(block.name)} ${state}. Available: ${[...turn.tools.keys()].join(', ') || 'none'}.`;
+  }
+  if (block.cut)
+    return 'Your reply met the output limit inside this call, so it did not run. Do the work in smaller calls.';
+  const given = argumentsOf(block);
+  if (!given)
+    return `Nothing ran: the arguments are not a valid JSON object. They began: ${clip(block.malformed ?? '', 200)}`;
+  const { inputSchema } = definitionOf(tool);
+  let call: Call = { id: block.id, tool, input: repair(given, inputSchema, tool.aliases) };
+  for (const hooks of turn.hooks) {
+    const verdict = hooks.beforeTool && (await hooks.beforeTool(call, turn));
+    if (verdict && 'refuse' in verdict) return verdict.refuse;
+    if (verdict) call = { ...call, input: verdict.input };
+  }
+  const checked = await check(tool.input, call.input).catch((error: unknown) => ({ problems: [messageOf(error)] }));
+  if (!checked.problems) return { call, value: checked.value };
+  const problems = checked.problems.slice(0, 10).join('\n');
+  return `Nothing ran: the arguments are not valid.\n${problems}\nExpected: ${clip(JSON.stringify(inputSchema), 2000)}`;
+}
+
+function fromReturn(value: unknown): Outcome {
+  if (!isToolOutput(value)) return outcomeOf('ok', typeof value === 'string' ? value : (JSON.stringify(value) ?? ''));
+  const { content, isError, interrupted, data } = value;
+  const status = interrupted ? 'interrupted' : isError ? 'error' : 'ok';
+  return { ...(typeof content === 'string' ? outcomeOf(status, content) : { status, content }), data };
+}
+
+async function execute(turn: Turn, call: Call, value: unknown): Promise<Outcome> {
+  const { id: sessionId, signal, sandbox } = turn;
+  const progress = (text: string): void => turn.emit({ type: 'tool_output', callId: call.id, text });
+  const abandoned = Promise.withResolvers<never>();
+  let grace: NodeJS.Timeout | undefined;
+  const onAbort = (): void => void (grace = setTimeout(abandoned.reject, GRACE_MS));
+  if (signal.aborted) return NOT_STARTED;
+  signal.addEventListener('abort', onAbort);
+  try {
+    const running = call.tool.run(value, { sessionId, callId: call.id, signal, sandbox, progress });
+    return fromReturn(await Promise.race([running, abandoned.promise]));
+  } catch (error) {
+    if (error instanceof HamesError && (error.code === 'sandbox_unavailable' || error.code === 'workspace_missing')) {
+      // The model cannot mend these, and nothing may run outside the sandbox instead.
+      turn.stop({ stopReason: 'failed', reason: error.message, code: error.code });
+      return outcomeOf('skipped', `Nothing ran. ${error.message}`);
+    }
+    return signal.aborted ? STOPPED : outcomeOf('error', messageOf(error));
+  } finally {
+    clearTimeout(grace);
+    signal.removeEventListener('abort', onAbort);
+  }
+}
+
+/** Redacts before it cuts, so that neither a cut nor the kept file can hold part of a secret. */
+async function bounded(turn: Turn, content: Part[]): Promise<Part[]> {
+  const text = textOf(content);
+  if (Buffer.byteLength(text) <= RESULT_BYTES) return content;
+  const { offload } = await import('./offload.ts');
+  const cut = await offload(turn.redact(text), turn.sandbox);
+  return [{ type: 'text', text: cut }, ...content.filter((part) => part.type !== 'text')];
+}
+
+export async function logResult(
+  turn: Turn,
+  { id, name }: CallBlock,
+  { status, content, data }: Outcome,
+): Promise<void> {
+  await turn.append({ type: 'tool_result', callId: id, name, status, content: await bounded(turn, content), data });
+}
+
+/** The one way that any tool runs: hooks, validate, log the intent, run, hooks, redact, cut, log the result. */
+export async function runCall(turn: Turn, block: CallBlock): Promise<void> {
+  const admitted = await admit(turn, block);
+  if (typeof admitted === 'string') return logResult(turn, block, outcomeOf('error', admitted));
+  const { call, value } = admitted;
+  const intent = { type: 'tool_call', callId: call.id, name: call.tool.name, input: call.input } as const;
+  await (call.tool.readOnly ? turn.append({ ...intent, readOnly: true }) : turn.appendDurably(intent));
+  let outcome = await execute(turn, call, value);
+  for (const hooks of turn.hooks) {
+    if (hooks.afterTool) outcome = (await hooks.afterTool(call, outcome, turn)) ?? outcome;
+  }
+  await logResult(turn, block, outcome);
+}

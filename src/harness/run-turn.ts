@@ -1,0 +1,78 @@
+import { HamesError, messageOf } from '../protocol/errors.ts';
+import type { Ending } from '../protocol/events.ts';
+import { closeCalls, recoverCalls } from './calls.ts';
+import type { Loop } from './loop.ts';
+import { refreshTools } from './setup.ts';
+import type { Turn } from './turn.ts';
+
+/** What a turn's signal is aborted with. */
+export class TurnStopped extends Error {
+  override name = 'AbortError';
+  readonly ending: Ending;
+
+  constructor(ending: Ending) {
+    super(ending.reason ?? 'The turn was stopped.');
+    this.ending = ending;
+  }
+}
+
+export function isFinished(ending: Ending | undefined): boolean {
+  return ending?.stopReason === 'done' || ending?.stopReason === 'output';
+}
+
+function failure(error: unknown): Ending {
+  // With no log to write, no ending can be recorded: the next run finds what a crash would have left.
+  if (error instanceof HamesError && (error.code === 'store_failed' || error.code === 'session_busy')) throw error;
+  return { stopReason: 'failed', reason: messageOf(error), code: error instanceof HamesError ? error.code : undefined };
+}
+
+async function drive(turn: Turn, loop: Loop): Promise<Ending> {
+  const steps = loop(turn);
+  for (;;) {
+    const next = await steps.next();
+    if (next.done) return next.value ?? { stopReason: 'done' };
+    if (turn.signal.aborted) await steps.throw(turn.signal.reason);
+  }
+}
+
+/** Lets the runtime join input to a turn that is under way. */
+export interface Inbox {
+  open(): void;
+  /** Takes no more input. Resolves, once what it took is in the log, to whether it took any. */
+  close(): Promise<boolean>;
+}
+
+async function work(turn: Turn, loop: Loop, inbox: Inbox): Promise<Ending> {
+  for (const hooks of turn.hooks) await hooks.beforeTurn?.(turn);
+  if (turn.history.calls.length > 0) {
+    await refreshTools(turn);
+    await recoverCalls(turn);
+  }
+  for (;;) {
+    const ending = await drive(turn, loop);
+    // Input that came just as the loop was finishing still belongs to this turn.
+    if (!(await inbox.close()) || !isFinished(ending) || !turn.history.hasInput) return ending;
+    inbox.open();
+  }
+}
+
+/**
+ * Everything around a loop, from after `turn_start` to `turn_end`. Starting, resuming and recovering from a crash are
+ * all this one path. However the loop ends, each call gets a result and the ending is logged.
+ */
+export async function runTurn(turn: Turn, loop: Loop, inbox: Inbox): Promise<void> {
+  let ending = await work(turn, loop, inbox).catch((error: unknown) =>
+    turn.signal.reason instanceof TurnStopped ? turn.signal.reason.ending : failure(error),
+  );
+  await inbox.close();
+  await closeCalls(turn);
+  for (const hooks of turn.hooks) {
+    try {
+      await hooks.afterTurn?.(ending, turn);
+    } catch (error) {
+      const failed = failure(error);
+      if (ending.stopReason !== 'failed') ending = failed;
+    }
+  }
+  await turn.append({ type: 'turn_end', ...ending });
+}

@@ -1,0 +1,71 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import type { Validator } from '@cfworker/json-schema';
+import type { JsonObject } from '../protocol/messages.ts';
+import type { Schema } from './tool.ts';
+
+export type Checked<Value> = { value: Value; problems?: undefined } | { problems: string[] };
+
+export function isStandard<Value>(schema: Schema<Value>): schema is StandardSchemaV1<unknown, Value> {
+  // Zod marks the JSON Schemas that it returns too, but in a way that `keys` does not see.
+  return (
+    '~standard' in schema &&
+    (Object.getPrototypeOf(schema) !== Object.prototype || Object.keys(schema).includes('~standard'))
+  );
+}
+
+/** The JSON Schema of what a schema takes; undefined if it cannot say. */
+export function toJsonSchema(schema: Schema): JsonObject | undefined {
+  const described = isStandard(schema)
+    ? (schema['~standard'] as Partial<StandardJSONSchemaV1.Props>).jsonSchema?.input({ target: 'draft-2020-12' })
+    : schema;
+  return described && (JSON.parse(JSON.stringify({ ...described, $schema: undefined })) as JsonObject);
+}
+
+const validators = new WeakMap<JsonObject, Validator>();
+
+async function checkJson(schema: JsonObject, value: unknown): Promise<string[]> {
+  let validator = validators.get(schema);
+  if (!validator) {
+    const library = await import('@cfworker/json-schema');
+    const draft = /draft-0([47])/.exec(typeof schema.$schema === 'string' ? schema.$schema : '')?.[1] as
+      | '4'
+      | '7'
+      | undefined;
+    validator = new library.Validator(structuredClone(schema), draft ?? '2020-12', false);
+    validators.set(schema, validator);
+  }
+  const { errors } = validator.validate(value);
+  // Each failure is also reported by every schema around it; the innermost one says the most.
+  const failed = new Set(errors.filter(({ keyword }) => keyword !== 'false').map((error) => error.instanceLocation));
+  return errors
+    .filter(
+      ({ keyword }) =>
+        !['properties', 'items', 'prefixItems', 'additionalProperties', '$ref', 'allOf'].includes(keyword),
+    )
+    .filter(({ keyword, instanceLocation }) => keyword !== 'false' || !failed.has(instanceLocation))
+    .map(({ keyword, instanceLocation, error }) =>
+      problem(decodeURI(instanceLocation).split('/').slice(1), keyword === 'false' ? 'no such field' : error),
+    );
+}
+
+function problem(path: readonly PropertyKey[], message: string): string {
+  return path.length > 0 ? `${path.map(String).join('.')}: ${message}` : message;
+}
+
+/** The value as the schema gives it back, or what is wrong with it, field by field. */
+export async function check<Value>(schema: Schema<Value>, value: unknown): Promise<Checked<Value>> {
+  if (!isStandard(schema)) {
+    const problems = await checkJson(schema, value);
+    return problems.length > 0 ? { problems } : { value: value as Value };
+  }
+  const result = await schema['~standard'].validate(value);
+  if (!result.issues) return { value: result.value };
+  return {
+    problems: result.issues.map(({ path = [], message }) =>
+      problem(
+        path.map((segment) => (typeof segment === 'object' ? segment.key : segment)),
+        message,
+      ),
+    ),
+  };
+}

@@ -1,0 +1,98 @@
+import { HamesError, messageOf } from '../protocol/errors.ts';
+import type { JsonObject, ToolDefinition } from '../protocol/messages.ts';
+import { toJsonSchema } from './schema.ts';
+import type { Tool } from './tool.ts';
+import type { Turn } from './turn.ts';
+
+const definitions = new WeakMap<Tool, ToolDefinition>();
+
+function describe(tool: Tool): JsonObject {
+  let schema: JsonObject | undefined;
+  try {
+    schema = toJsonSchema(tool.jsonSchema ?? tool.input);
+  } catch (error) {
+    const message = `The input of tool ${tool.name} has no JSON Schema (${messageOf(error)}). Give the tool a jsonSchema.`;
+    throw new HamesError('invalid_option', message, { cause: error });
+  }
+  if (!schema) {
+    process.emitWarning(
+      `The model cannot see the arguments of tool ${tool.name}. Give the tool a jsonSchema.`,
+      'HamesWarning',
+    );
+  }
+  return { type: 'object', ...(schema ?? { properties: {} }) };
+}
+
+/** What the model is told of a tool. Throws for one that a provider would refuse. */
+export function definitionOf(tool: Tool): ToolDefinition {
+  let definition = definitions.get(tool);
+  if (definition) return definition;
+  const { name, description } = tool;
+  if (typeof name !== 'string' || !/^[a-z][\w-]{0,63}$/i.test(name)) {
+    const rule = 'Use a letter, then up to 63 letters, digits, _ or -.';
+    throw new HamesError('invalid_option', `${JSON.stringify(name)} cannot be the name of a tool. ${rule}`);
+  }
+  if (!tool.input || typeof tool.run !== 'function' || typeof description !== 'string') {
+    throw new HamesError('invalid_option', `Tool ${name} needs a description, an input schema and a run function.`);
+  }
+  const inputSchema = describe(tool);
+  if (inputSchema.type !== 'object' || inputSchema.anyOf || inputSchema.oneOf || inputSchema.allOf) {
+    throw new HamesError(
+      'invalid_option',
+      `The input of tool ${name} must be one object. Put this schema in a field of one.`,
+    );
+  }
+  definitions.set(tool, (definition = { name, description, inputSchema }));
+  return definition;
+}
+
+/** Asks the extensions which tools are on offer now. Of two with one name, the later wins. */
+export async function refreshTools(turn: Turn): Promise<void> {
+  turn.tools.clear();
+  for (const hooks of turn.hooks) {
+    if (!hooks.tools) continue;
+    for (const tool of await hooks.tools(turn)) if (!turn.disabled.has(tool.name)) turn.tools.set(tool.name, tool);
+  }
+}
+
+/** For each logged definition, the tool that is known to fit it. */
+const fitting = new WeakMap<ToolDefinition, Tool>();
+
+function fits(turn: Turn, tool: Tool, logged: ToolDefinition): boolean {
+  if (fitting.get(logged) === tool) return true;
+  const shape = ({ description, inputSchema }: ToolDefinition): string =>
+    turn.redact(
+      tool.keepsWording
+        ? JSON.stringify(inputSchema, (key: string, value: unknown): unknown =>
+            key === 'description' ? undefined : value,
+          )
+        : JSON.stringify([description.toWellFormed(), inputSchema]),
+    );
+  if (shape(logged) !== shape(definitionOf(tool))) return false;
+  fitting.set(logged, tool);
+  return true;
+}
+
+/** Starts a new prefix, which costs the cache and all earlier reasoning. Tools that are gone stay declared. */
+export async function resetPrefix(turn: Turn, reason: string | undefined): Promise<void> {
+  const tools = new Map(turn.history.declared);
+  for (const tool of turn.tools.values()) tools.set(tool.name, definitionOf(tool));
+  await turn.append({ type: 'setup', system: turn.system(turn.history.system), tools: [...tools.values()], reason });
+}
+
+/** Makes the log declare the tools on offer and the system prompt, disturbing the prefix as little as it can. */
+export async function declareSetup(turn: Turn): Promise<void> {
+  const { history, model } = turn;
+  await refreshTools(turn);
+  if (history.system === undefined) return resetPrefix(turn, undefined);
+  if (turn.system(history.system) !== history.system) return resetPrefix(turn, 'the system prompt changed');
+  const added: ToolDefinition[] = [];
+  for (const tool of turn.tools.values()) {
+    const logged = history.declared.get(tool.name);
+    if (!logged) added.push(definitionOf(tool));
+    else if (!fits(turn, tool, logged)) return resetPrefix(turn, `tool ${tool.name} changed`);
+  }
+  if (added.length === 0 && (model.appendsTools || !history.hasAddedTools)) return;
+  if (!model.appendsTools || history.declared.size === 0) return resetPrefix(turn, 'tools were added');
+  await turn.append({ type: 'tools_added', tools: added });
+}

@@ -1,0 +1,67 @@
+import type { Charge, Ending, EventOf, SessionEvent } from '../protocol/events.ts';
+import type { Usage } from '../protocol/messages.ts';
+import { textOf } from '../protocol/text.ts';
+
+export interface TurnUsage extends Usage {
+  steps: number;
+  /** Dollars; null if any call's price is unknown. */
+  cost: number | null;
+  /** Some call reported no usage, so these figures hold an estimate. */
+  estimated?: true;
+}
+
+const NOTHING: TurnUsage = { input: 0, cacheRead: 0, cacheWrite: 0, output: 0, steps: 0, cost: 0 };
+
+export function totalTokens({ input, cacheRead, cacheWrite, output }: Usage): number {
+  return input + cacheRead + cacheWrite + output;
+}
+
+/** Folds events into the facts of the latest turn. */
+export class Tally {
+  start: EventOf<'turn_start'> | undefined;
+  /** Undefined while the turn is under way, or if its process died. */
+  ending: Ending | undefined;
+  usage: TurnUsage = NOTHING;
+  /** What the model last said since the latest input, with the pieces of a reply that met the output limit joined. */
+  text = '';
+  #textGoesOn = false;
+
+  apply(event: SessionEvent): void {
+    switch (event.type) {
+      case 'input':
+        this.text = '';
+        break;
+      case 'turn_start':
+        [this.start, this.ending, this.usage] = [event, undefined, NOTHING];
+        break;
+      case 'reply':
+        this.text = (this.#textGoesOn ? this.text : '') + textOf(event.content);
+        this.#textGoesOn = event.finish !== 'stop' && event.content.every((block) => block.type !== 'call');
+        this.#charge(event, 1);
+        break;
+      case 'model_error':
+        if (event.usage) this.#charge({ ...event, usage: event.usage, cost: event.cost ?? null }, 0);
+        break;
+      case 'turn_end': {
+        const { type: _type, seq: _seq, time: _time, hash: _hash, ...ending } = event;
+        this.ending = ending;
+        break;
+      }
+      default:
+    }
+  }
+
+  #charge({ usage, cost, estimated }: Charge, steps: number): void {
+    const sum = this.usage;
+    this.usage = {
+      ...sum,
+      ...(estimated && { estimated }),
+      input: sum.input + usage.input,
+      cacheRead: sum.cacheRead + usage.cacheRead,
+      cacheWrite: sum.cacheWrite + usage.cacheWrite,
+      output: sum.output + usage.output,
+      steps: sum.steps + steps,
+      cost: sum.cost === null || cost === null ? null : sum.cost + cost,
+    };
+  }
+}

@@ -1,0 +1,93 @@
+import { accessSync, constants, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { providerSecrets, resolveModel } from '../models/resolve.ts';
+import { messageOf } from '../protocol/errors.ts';
+import { bubblewrapSandbox } from '../sandbox/bubblewrap.ts';
+import { runCommand } from '../sandbox/run.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import { defaultDataDir, defaultStore } from './places.ts';
+
+export interface Finding {
+  name: string;
+  /** `note` is something that hames can work without. */
+  status: 'ok' | 'note' | 'problem';
+  /** What was found, or what is wrong and how to mend it. */
+  detail: string;
+}
+
+async function find(
+  name: string,
+  look: () => string | Promise<string>,
+  otherwise: Finding['status'] = 'problem',
+): Promise<Finding> {
+  try {
+    return { name, status: 'ok', detail: await look() };
+  } catch (error) {
+    return { name, status: otherwise, detail: messageOf(error) };
+  }
+}
+
+async function firstLine(sandbox: Sandbox, command: string, fix: string): Promise<string> {
+  const { code, output } = await runCommand(sandbox, command);
+  if (code !== 0) throw new Error(`It does not run in the sandbox. ${fix}`);
+  return output.toString().split('\n')[0]!;
+}
+
+async function log(dataDir: string): Promise<string> {
+  const store = defaultStore(dataDir);
+  try {
+    await store.list({ limit: 1 });
+    accessSync(dataDir, constants.W_OK);
+    return dataDir;
+  } finally {
+    await store.close();
+  }
+}
+
+async function sandboxFindings(env: NodeJS.ProcessEnv): Promise<Finding[]> {
+  const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'hames-doctor-')));
+  const [workspace, dataDir] = [mkdtempSync(join(scratch, 'work-')), join(scratch, 'data')];
+  const sandbox = bubblewrapSandbox({
+    workspace,
+    dataDir,
+    sessionId: 'doctor',
+    addDirs: [],
+    env,
+    secrets: providerSecrets(env),
+  });
+  try {
+    const started = await find('sandbox', () =>
+      firstLine(sandbox, 'echo "bubblewrap, bash $BASH_VERSION"', 'Install bash.'),
+    );
+    if (started.status !== 'ok') return [started];
+    return [
+      started,
+      await find('search', () =>
+        firstLine(sandbox, '"$HAMES_RG" --version', 'Install hames again, with its optional dependencies.'),
+      ),
+      await find('git', () => firstLine(sandbox, 'git --version', 'Install git to let the agent use it.'), 'note'),
+    ];
+  } finally {
+    await sandbox.close();
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
+async function images(): Promise<string> {
+  await import('sharp').catch(() => {
+    throw new Error('The read tool cannot show images. Install hames again, with its optional dependencies.');
+  });
+  return 'the read tool can show them';
+}
+
+/** Tries each thing that a run needs. It contacts nothing, so a key is found but not tested. */
+export async function diagnose(model?: string, env: NodeJS.ProcessEnv = process.env): Promise<Finding[]> {
+  return [
+    { name: 'node', status: 'ok', detail: process.versions.node },
+    await find('model', () => `${resolveModel(model, env).name} (configured, not contacted)`),
+    await find('log', () => log(defaultDataDir(env))),
+    ...(await sandboxFindings(env)),
+    await find('images', images, 'note'),
+  ];
+}

@@ -1,0 +1,35 @@
+// The public API. The command line uses nothing else, so whatever it can do, a program can.
+export { type Agent, createAgent, SANDBOXES } from './agent.ts';
+export { diagnose, type Finding } from './diagnose.ts';
+export { type AgentOptions, PROMPT_BYTES, promptTooLarge, type TurnOptions } from './options.ts';
+export { defaultDataDir, defaultStore, findSession } from './places.ts';
+export type { Session, TurnResult, TurnStream } from './session.ts';
+
+export { callModel } from '../harness/call-model.ts';
+export { runCalls } from '../harness/calls.ts';
+export type { Call, Extension, Hooks, Outcome, SessionContext } from '../harness/extension.ts';
+export { History, type OpenCall } from '../harness/history.ts';
+export { defaultLoop, type Loop, runHooks } from '../harness/loop.ts';
+export type { Tally, TurnUsage } from '../harness/tally.ts';
+export { defineTool, type Schema, type Tool, type ToolContext, type ToolOutput, toolOutput } from '../harness/tool.ts';
+export type { RetryOptions, Turn } from '../harness/turn.ts';
+
+export * from '../models/model.ts';
+export { hasConfiguredModel } from '../models/resolve.ts';
+
+export { bubblewrapSandbox } from '../sandbox/bubblewrap.ts';
+export { noSandbox } from '../sandbox/none.ts';
+export { runCommand, type RunOptions, type RunResult } from '../sandbox/run.ts';
+export type * from '../sandbox/sandbox.ts';
+
+export {
+  decode as decodeEvents,
+  emptyHead,
+  extend as extendChain,
+  type Head,
+  type StoredEvent,
+} from '../session/chain.ts';
+export { memoryStore } from '../session/memory.ts';
+export { sqliteStore } from '../session/sqlite/store.ts';
+export type * from '../session/store.ts';
+export { newSummary, summarize } from '../session/summary.ts';

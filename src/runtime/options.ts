@@ -1,0 +1,102 @@
+import type { Extension } from '../harness/extension.ts';
+import type { Loop } from '../harness/loop.ts';
+import type { Schema, Tool } from '../harness/tool.ts';
+import type { RetryOptions, Turn } from '../harness/turn.ts';
+import type { Model } from '../models/model.ts';
+import { HamesError } from '../protocol/errors.ts';
+import type { Limits } from '../protocol/events.ts';
+import { formatBytes, isBlank } from '../protocol/text.ts';
+import type { SandboxFactory } from '../sandbox/sandbox.ts';
+import type { SessionStore } from '../session/store.ts';
+import type { PromptOptions } from './prompt.ts';
+
+export interface AgentOptions extends PromptOptions {
+  /** `provider/id`, or a model of your own. By default a session keeps its model, and for a new one the key that is set decides. */
+  model?: string | Model;
+  /** The folder to work in. Without one the agent has only your tools, and no sandbox. */
+  workspace?: string;
+  /** Your tools, or a function that is asked for them before each step. One with a built-in tool's name replaces it. */
+  tools?: readonly Tool[] | ((turn: Turn) => readonly Tool[] | Promise<readonly Tool[]>);
+  /** `bubblewrap` by default. With `none`, commands run with all of the user's rights. */
+  sandbox?: 'bubblewrap' | 'none' | SandboxFactory;
+  /** More folders that the agent may write. */
+  addDirs?: readonly string[];
+  /** For each turn. By default 2,000 steps and, unless `attended`, $20. `Infinity` lifts one. */
+  limits?: Limits;
+  /** Somebody reads along and can answer the agent's questions. */
+  attended?: boolean;
+  retry?: RetryOptions;
+  /** Your hooks and tools; they run after the built-in ones. */
+  extensions?: readonly Extension[];
+  /** Names of built-in extensions or of tools to leave out. */
+  disable?: readonly string[];
+  loop?: Loop;
+  /** By default SQLite in `dataDir`. A store that you pass is yours to close. */
+  store?: SessionStore;
+  /** By default `hames` in the XDG data folder. */
+  dataDir?: string;
+  /** Where keys, `HOME` and `PATH` come from. By default `process.env`. */
+  env?: NodeJS.ProcessEnv;
+  /** Values to keep out of the log, the model's sight and the sandbox, beside the providers' keys. */
+  secrets?: readonly string[];
+}
+
+export interface TurnOptions<Output = unknown> {
+  /** The turn ends only with a value of this shape, which becomes the result's `output`. */
+  output?: Schema<Output>;
+  /** Laid over the agent's. */
+  limits?: Limits;
+  /** Interrupts the turn. */
+  signal?: AbortSignal;
+}
+
+/** The largest prompt, about what a million-token window holds. */
+export const PROMPT_BYTES: number = 4 * 1024 * 1024;
+/** Ordinary text has fewer bytes to a token than this. */
+const MOST_BYTES_PER_TOKEN = 6;
+const LONGEST_TIMER_SECONDS = 24 * 86_400;
+
+export function promptTooLarge(limit: string = formatBytes(PROMPT_BYTES)): HamesError {
+  const fix = 'Put the text in a file in the workspace, and name that file in the prompt.';
+  return new HamesError('prompt_too_large', `The prompt is over the limit of ${limit}. ${fix}`);
+}
+
+export function checkPrompt(prompt: string, model: Model): void {
+  if (typeof prompt !== 'string' || isBlank(prompt))
+    throw new HamesError('invalid_option', 'The prompt is empty. Say what to do.');
+  const bytes = Buffer.byteLength(prompt);
+  if (bytes > PROMPT_BYTES) throw promptTooLarge();
+  const fits = (model.contextWindow ?? Infinity) * MOST_BYTES_PER_TOKEN;
+  if (bytes > fits) throw promptTooLarge(`${formatBytes(fits)} for the window of ${model.name}`);
+}
+
+/** The limits that a turn really has. A cap in dollars that cannot be kept is refused, or if only the default, dropped. */
+export function resolveLimits(agent: AgentOptions, turn: Limits | undefined, model: Model): Limits {
+  const priced = model.cost({ input: 1, cacheRead: 0, cacheWrite: 0, output: 1 }) !== null;
+  const limits: Limits = { steps: 2000, ...(priced && !agent.attended && { dollars: 20 }) };
+  for (const [name, value] of [agent.limits, turn].flatMap((given) => Object.entries(given ?? {})) as [
+    keyof Limits,
+    unknown,
+  ][]) {
+    if (!['steps', 'tokens', 'seconds', 'dollars'].includes(name)) {
+      throw new HamesError(
+        'invalid_option',
+        `There is no limit called ${name}. Use steps, tokens, seconds or dollars.`,
+      );
+    }
+    if (value === undefined) continue;
+    if (typeof value !== 'number' || !(value > 0))
+      throw new HamesError('invalid_option', `The limit on ${name} must be a number above 0.`);
+    if (value === Infinity) delete limits[name];
+    else limits[name] = value;
+  }
+  if ((limits.seconds ?? 0) > LONGEST_TIMER_SECONDS)
+    throw new HamesError('invalid_option', 'A time limit can be 24 days at most.');
+  if (limits.dollars !== undefined && !priced) {
+    throw new HamesError(
+      'invalid_option',
+      `The price of ${model.name} is unknown, so its cost cannot be capped. Limit tokens instead.`,
+    );
+  }
+  return limits;
+}

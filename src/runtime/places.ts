@@ -1,0 +1,41 @@
+import { realpathSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { isAbsolute, join, resolve } from 'node:path';
+import { HamesError } from '../protocol/errors.ts';
+import { sqliteStore } from '../session/sqlite/store.ts';
+import type { SessionInfo, SessionStore } from '../session/store.ts';
+
+function home(env: NodeJS.ProcessEnv): string {
+  return env.HOME || homedir();
+}
+
+/** Where hames keeps its data: `hames` in the XDG data folder. */
+export function defaultDataDir(env: NodeJS.ProcessEnv = process.env): string {
+  const base = env.XDG_DATA_HOME;
+  return join(base && isAbsolute(base) ? base : join(home(env), '.local', 'share'), 'hames');
+}
+
+/** The store that the command line, and any agent without a `store`, uses. */
+export function defaultStore(dataDir: string = defaultDataDir()): SessionStore {
+  return sqliteStore(join(dataDir, 'sessions.db'));
+}
+
+/** The real path of a folder that the user named. */
+export function realFolder(path: string, role: string, env: NodeJS.ProcessEnv = process.env): string {
+  let problem = 'is not a folder';
+  try {
+    const real = realpathSync.native(resolve(path.replace(/^~(?=\/|$)/, () => home(env))));
+    if (statSync(real).isDirectory()) return real;
+  } catch (error) {
+    problem = (error as NodeJS.ErrnoException).code === 'EACCES' ? 'cannot be opened' : 'does not exist';
+  }
+  throw new HamesError('invalid_option', `The ${role} ${path} ${problem}. Create it, or name another folder.`);
+}
+
+/** The session with this id, or the only one whose id starts like it. */
+export async function findSession(store: SessionStore, id: string): Promise<SessionInfo> {
+  const found = id === '' ? [] : await store.list({ idPrefix: id.toLowerCase(), limit: 2 });
+  if (found.length === 1) return found[0]!;
+  const problem = found.length === 0 ? `There is no session ${id}` : `Several sessions start with ${id}`;
+  throw new HamesError('session_not_found', `${problem}. \`hames sessions --all\` lists them.`);
+}

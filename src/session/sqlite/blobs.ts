@@ -1,0 +1,31 @@
+import { hash } from 'node:crypto';
+import type { EventData } from '../../protocol/events.ts';
+import type { Database } from './database.ts';
+
+const LARGE = 4096;
+/** JSON text never holds a raw control character, so a reference cannot be mistaken for content. */
+const MARK = '\u0001';
+const REFERENCE = new RegExp(`${MARK}([0-9a-f]{64})`, 'g');
+
+/** Moves each large field of an event's JSON into the blob table, where equal ones are stored once. */
+export function deflate(db: Database, data: EventData, body: string): string {
+  if (body.length < LARGE) return body;
+  for (const value of Object.values(data)) {
+    const json = JSON.stringify(value ?? null);
+    if (json.length < LARGE) continue;
+    const digest = hash('sha256', json);
+    db.sql('INSERT OR IGNORE INTO blobs VALUES (?, ?)').run(digest, json);
+    body = body.replace(json, MARK + digest);
+  }
+  return body;
+}
+
+/** The event's JSON, byte for byte. A lost blob leaves it unreadable, which the chain reports. */
+export function inflate(db: Database, body: string): string {
+  if (!body.includes(MARK)) return body;
+  return body.replace(
+    REFERENCE,
+    (reference: string, digest: string): string =>
+      (db.sql('SELECT body FROM blobs WHERE hash = ?').get(digest)?.body as string | undefined) ?? reference,
+  );
+}

@@ -1,0 +1,127 @@
+import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { DatabaseSync, type StatementSync } from 'node:sqlite';
+import { HamesError, messageOf } from '../../protocol/errors.ts';
+import { FORMAT } from '../../protocol/version.ts';
+
+const SCHEMA = `
+  CREATE TABLE sessions (
+    key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, owner TEXT, workspace TEXT, title TEXT NOT NULL DEFAULT '',
+    model TEXT, status TEXT NOT NULL DEFAULT 'new', created INTEGER NOT NULL DEFAULT 0, updated INTEGER NOT NULL DEFAULT 0
+  );
+  CREATE INDEX sessions_by_time ON sessions (updated);
+  CREATE INDEX sessions_by_workspace ON sessions (workspace, updated);
+  CREATE TABLE events (
+    session INTEGER NOT NULL, seq INTEGER NOT NULL, time INTEGER NOT NULL, hash BLOB NOT NULL, body TEXT NOT NULL,
+    UNIQUE (session, seq)
+  );
+  CREATE TABLE blobs (hash TEXT PRIMARY KEY, body TEXT NOT NULL);
+  PRAGMA user_version = ${FORMAT};`;
+
+const BUSY_MS = 15_000;
+const [BUSY, IOERR, CORRUPT, FULL, NOTADB] = [5, 10, 11, 13, 26];
+
+function resultCode(error: unknown): number {
+  return ((error as { errcode?: number }).errcode ?? 0) & 0xff;
+}
+
+export function isBusy(error: unknown): boolean {
+  return resultCode(error) === BUSY;
+}
+
+/** Creates the file for its owner alone; SQLite gives its side files the same mode. */
+export function createPrivate(path: string): void {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  try {
+    // An existing file is not opened: closing it would drop the locks that this process holds on it.
+    closeSync(openSync(path, 'wx', 0o600));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+  }
+}
+
+/** Turns a failure of SQLite or of the file system into a message that names the fix. */
+export function storeError(path: string, error: unknown): unknown {
+  const { code } = error as NodeJS.ErrnoException;
+  if (error instanceof HamesError || code === undefined) return error;
+  const result = resultCode(error);
+  let fix = 'Check that you may write there, or set XDG_DATA_HOME to another folder.';
+  if (result === FULL || result === IOERR || code === 'ENOSPC' || code === 'EDQUOT') {
+    fix = 'Free some space on that disk and continue; all that was logged is kept.';
+  } else if (result === CORRUPT || result === NOTADB) {
+    fix = 'Restore that file from a backup, or move it away to start a new log.';
+  } else if (result === BUSY) {
+    fix = 'Close the program that has it locked, and continue.';
+  }
+  return new HamesError('store_failed', `Cannot use the session log ${path}: ${messageOf(error)}. ${fix}`, {
+    cause: error,
+  });
+}
+
+/** The log's SQLite file, at this version's format. */
+export class Database {
+  readonly #db: DatabaseSync;
+  readonly #statements = new Map<string, StatementSync>();
+
+  constructor(path: string) {
+    createPrivate(path);
+    this.#db = new DatabaseSync(path, { timeout: BUSY_MS });
+    try {
+      this.#db.exec('PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512');
+      if (this.#format() === 0) this.#create();
+      if (this.#format() > FORMAT) {
+        throw new HamesError(
+          'store_failed',
+          `The session log ${path} was written by a newer hames. Upgrade hames to open it.`,
+        );
+      }
+    } catch (error) {
+      this.#db.close();
+      throw error;
+    }
+  }
+
+  #format(): number {
+    return this.sql('PRAGMA user_version').get()?.user_version as number;
+  }
+
+  #create(): void {
+    // SQLite does not wait for this lock, and several first runs may start together.
+    for (const deadline = Date.now() + BUSY_MS; ;) {
+      try {
+        this.#db.exec('PRAGMA journal_mode = WAL');
+        break;
+      } catch (error) {
+        if (!isBusy(error) || Date.now() > deadline) throw error;
+      }
+    }
+    this.transaction(() => {
+      if (this.#format() === 0) this.#db.exec(SCHEMA);
+    });
+  }
+
+  /** A statement, prepared once. */
+  sql(text: string): StatementSync {
+    let statement = this.#statements.get(text);
+    if (!statement) this.#statements.set(text, (statement = this.#db.prepare(text)));
+    return statement;
+  }
+
+  /** With `sync`, this commit and all before it are on the disk when it returns. */
+  transaction<Result>(work: () => Result, sync = false): Result {
+    if (sync) this.#db.exec('PRAGMA synchronous = FULL');
+    try {
+      this.sql('BEGIN IMMEDIATE').run();
+      const result = work();
+      this.sql('COMMIT').run();
+      return result;
+    } finally {
+      if (this.#db.isTransaction) this.#db.exec('ROLLBACK');
+      if (sync) this.#db.exec('PRAGMA synchronous = NORMAL');
+    }
+  }
+
+  close(): void {
+    this.#db.close();
+  }
+}

@@ -1,0 +1,57 @@
+import { existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { DatabaseSync } from 'node:sqlite';
+import { createPrivate, isBusy } from './database.ts';
+
+/**
+ * Tells live writers from dead ones, with no lease to time out. Each holds an exclusive SQLite transaction on a file
+ * of its own, and the operating system drops that lock the moment that the process dies.
+ */
+export class Owners {
+  readonly #folder: string;
+  #held: { name: string; lock: DatabaseSync } | undefined;
+
+  constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  /** This writer's name, which counts as alive from now until `close`. */
+  self(): string {
+    if (!this.#held) {
+      const name = `${process.pid}-${Date.now().toString(36)}${Math.random().toString(36).slice(2)}`;
+      const path = join(this.#folder, name);
+      createPrivate(path);
+      const lock = new DatabaseSync(path);
+      lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
+      this.#held = { name, lock };
+    }
+    return this.#held.name;
+  }
+
+  isSelf(name: string): boolean {
+    return name === this.#held?.name;
+  }
+
+  isAlive(name: string): boolean {
+    const path = join(this.#folder, name);
+    let probe: DatabaseSync | undefined;
+    try {
+      probe = new DatabaseSync(path, { readOnly: true });
+      probe.exec('PRAGMA user_version');
+    } catch (error) {
+      if (isBusy(error)) return true;
+      if (existsSync(path)) throw error;
+    } finally {
+      probe?.close();
+    }
+    rmSync(path, { force: true });
+    return false;
+  }
+
+  close(): void {
+    if (!this.#held) return;
+    this.#held.lock.close();
+    rmSync(join(this.#folder, this.#held.name), { force: true });
+    this.#held = undefined;
+  }
+}

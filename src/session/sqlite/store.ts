@@ -1,0 +1,155 @@
+import { HamesError } from '../../protocol/errors.ts';
+import type { EventData, SessionEvent } from '../../protocol/events.ts';
+import { decode, emptyHead, extend, type Head, type StoredEvent } from '../chain.ts';
+import type { ListOptions, SessionInfo, SessionStore, SessionWriter } from '../store.ts';
+import { busy, summarize } from '../summary.ts';
+import { deflate, inflate } from './blobs.ts';
+import { Database, storeError } from './database.ts';
+import { Owners } from './owners.ts';
+
+type SessionRow = SessionInfo & { key: number; owner: string | null };
+
+const PAGE_EVENTS = 1000;
+const PAGE_CHARS = 4_000_000;
+const OF_SESSION = 'FROM events WHERE session = (SELECT key FROM sessions WHERE id = ?)';
+
+class SqliteStore implements SessionStore {
+  readonly #path: string;
+  readonly #owners: Owners;
+  readonly #writers = new Map<string, SessionWriter>();
+  #db: Database | undefined;
+  #closed = false;
+
+  constructor(path: string) {
+    this.#path = path;
+    this.#owners = new Owners(`${path}-owners`);
+  }
+
+  #use<Result>(work: (db: Database) => Result): Result {
+    if (this.#closed) throw new HamesError('closed', 'This session store was closed. Open a new one.');
+    try {
+      return work((this.#db ??= new Database(this.#path)));
+    } catch (error) {
+      throw storeError(this.#path, error);
+    }
+  }
+
+  #isHeld({ id, owner }: SessionRow): boolean {
+    if (owner === null) return false;
+    return this.#owners.isSelf(owner) ? this.#writers.has(id) : this.#owners.isAlive(owner);
+  }
+
+  /** The last event at or before `seq`. */
+  #head(db: Database, id: string, seq = Number.MAX_SAFE_INTEGER): Head {
+    const query = `SELECT seq, lower(hex(hash)) AS hash ${OF_SESSION} AND seq <= ? ORDER BY seq DESC LIMIT 1`;
+    return (db.sql(query).get(id, seq) as Head | undefined) ?? emptyHead(id);
+  }
+
+  async claim(id: string): Promise<SessionWriter> {
+    return this.#use((db) => {
+      const owner = this.#owners.self();
+      const writer = db.transaction(() => {
+        db.sql('INSERT OR IGNORE INTO sessions (id) VALUES (?)').run(id);
+        const row = db.sql('SELECT * FROM sessions WHERE id = ?').get(id) as unknown as SessionRow;
+        if (this.#isHeld(row)) throw busy(id);
+        db.sql('UPDATE sessions SET owner = ? WHERE key = ?').run(owner, row.key);
+        return this.#writer({ ...row, owner }, this.#head(db, id));
+      });
+      this.#writers.set(id, writer);
+      return writer;
+    });
+  }
+
+  #writer(row: SessionRow, head: Head): SessionWriter {
+    const { id, key, owner } = row;
+    let info: SessionInfo = row;
+
+    const commit = (db: Database, events: readonly EventData[], sync: boolean | undefined): SessionEvent[] => {
+      const added = extend(head, events);
+      const next = added.reduce((summary, { event }) => summarize(summary, event), info);
+      db.transaction(() => {
+        const current = db.sql('SELECT owner FROM sessions WHERE key = ?').get(key)?.owner;
+        if (current !== owner || this.#writers.get(id) !== writer) throw busy(id);
+        for (const [index, { stored }] of added.entries()) {
+          const body = deflate(db, events[index]!, stored.body);
+          db.sql('INSERT INTO events VALUES (?, ?, ?, unhex(?), ?)').run(
+            key,
+            stored.seq,
+            stored.time,
+            stored.hash,
+            body,
+          );
+        }
+        if (next === info) return;
+        db.sql(
+          'UPDATE sessions SET (workspace, title, model, status, created, updated) = (?, ?, ?, ?, ?, ?) WHERE key = ?',
+        ).run(next.workspace, next.title, next.model, next.status, next.created, next.updated, key);
+      }, sync);
+      head = added.at(-1)?.event ?? head;
+      info = next;
+      return added.map(({ event }) => event);
+    };
+
+    const writer: SessionWriter = {
+      append: async (events, options) => this.#use((db) => commit(db, events, options?.sync)),
+      release: async () => {
+        if (this.#writers.get(id) !== writer) return;
+        this.#writers.delete(id);
+        this.#use((db) => db.sql('UPDATE sessions SET owner = NULL WHERE key = ? AND owner = ?').run(key, owner));
+      },
+    };
+    return writer;
+  }
+
+  #page(db: Database, id: string, after: number): StoredEvent[] {
+    const query = `SELECT seq, time, lower(hex(hash)) AS hash, CAST(body AS TEXT) AS body ${OF_SESSION} AND seq > ? ORDER BY seq`;
+    const page: StoredEvent[] = [];
+    let size = 0;
+    for (const record of db.sql(query).iterate(id, after) as Iterable<unknown> as Iterable<StoredEvent>) {
+      record.body = inflate(db, record.body);
+      size += record.body.length;
+      if (page.push(record) === PAGE_EVENTS || size > PAGE_CHARS) break;
+    }
+    return page;
+  }
+
+  async *read(id: string, after = 0): AsyncGenerator<SessionEvent[]> {
+    let head = this.#use((db) => this.#head(db, id, after));
+    for (;;) {
+      const page = this.#use((db) => this.#page(db, id, head.seq));
+      if (page.length === 0) return;
+      yield decode(head, page);
+      head = page.at(-1)!;
+    }
+  }
+
+  async list({ workspace, idPrefix, limit = -1 }: ListOptions = {}): Promise<SessionInfo[]> {
+    const filters = [
+      workspace === undefined ? '' : 'AND workspace = :workspace',
+      idPrefix === undefined ? '' : 'AND id >= :idPrefix AND id < :idPrefix || char(1114111)',
+    ];
+    const query = `SELECT * FROM sessions WHERE created > 0 ${filters.join(' ')} ORDER BY updated DESC, key DESC LIMIT :limit`;
+    return this.#use((db) => {
+      const statement = db.sql(query);
+      statement.setAllowUnknownNamedParameters(true);
+      const rows = statement.all({ workspace: workspace ?? null, idPrefix: idPrefix ?? null, limit });
+      return (rows as unknown as SessionRow[]).map((row) => {
+        const { key: _key, owner: _owner, ...info } = row;
+        return info.status === 'running' && !this.#isHeld(row) ? { ...info, status: 'crashed' } : info;
+      });
+    });
+  }
+
+  async close(): Promise<void> {
+    if (this.#closed) return;
+    this.#closed = true;
+    this.#writers.clear();
+    this.#db?.close();
+    this.#owners.close();
+  }
+}
+
+/** A store in one SQLite file, which any number of processes on this machine may share. It opens on first use. */
+export function sqliteStore(path: string): SessionStore {
+  return new SqliteStore(path);
+}

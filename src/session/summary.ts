@@ -1,0 +1,30 @@
+import { HamesError } from '../protocol/errors.ts';
+import type { SessionEvent } from '../protocol/events.ts';
+import { clip } from '../protocol/text.ts';
+import type { SessionInfo } from './store.ts';
+
+export function newSummary(id: string): SessionInfo {
+  return { id, workspace: null, title: '', model: null, status: 'new', created: 0, updated: 0 };
+}
+
+/** What listing shows after one more event; the same object when the event changes nothing. */
+export function summarize(info: SessionInfo, event: SessionEvent): SessionInfo {
+  const updated = event.time;
+  if (event.seq === 1) info = { ...info, created: updated, updated };
+  switch (event.type) {
+    case 'session_start':
+      return { ...info, workspace: event.workspace };
+    case 'input':
+      return { ...info, updated, title: info.title || clip(event.text.trimStart(), 120).replace(/\s+/g, ' ').trim() };
+    case 'turn_start':
+      return { ...info, updated, model: event.model, status: 'running' };
+    case 'turn_end':
+      return { ...info, updated, status: event.stopReason };
+    default:
+      return info;
+  }
+}
+
+export function busy(id: string): HamesError {
+  return new HamesError('session_busy', `Session ${id} is in use by another run. Wait for that run, or stop it.`);
+}

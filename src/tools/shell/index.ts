@@ -1,0 +1,100 @@
+import type { Extension, Hooks, SessionContext } from '../../harness/extension.ts';
+import type { Tool, ToolContext } from '../../harness/tool.ts';
+import type { Turn } from '../../harness/turn.ts';
+import type { SessionEvent } from '../../protocol/events.ts';
+import type { JsonObject } from '../../protocol/messages.ts';
+import type { BashInput, JobInput, Jobs } from './jobs.ts';
+
+const BASH: Omit<Tool<BashInput>, 'run'> = {
+  name: 'bash',
+  description:
+    'Run a command in a fresh bash in the workspace; cd and variables do not carry over. ' +
+    'Long output is cut and saved for you. A command that outlasts wait goes on as a job.',
+  input: {
+    type: 'object',
+    properties: {
+      command: { type: 'string' },
+      wait: { type: 'number', minimum: 0, description: 'Seconds; default 60, at most 600' },
+      background: { type: 'boolean', description: 'Start a job at once, with stdin open' },
+    },
+    required: ['command'],
+    additionalProperties: false,
+  },
+  aliases: { cmd: 'command', run_in_background: 'background' },
+  keepsWording: true,
+};
+
+const JOB: Omit<Tool<JobInput>, 'run'> = {
+  name: 'job',
+  description: "Get a job's new output, write to its stdin, wait for it or kill it. You are told when a job ends.",
+  input: {
+    type: 'object',
+    properties: {
+      id: { type: 'integer' },
+      input: { type: 'string', description: 'Sent as is; end a line with \\n' },
+      wait: { type: 'number', minimum: 0, description: 'Seconds; default 1, at most 600' },
+      kill: { type: 'boolean' },
+    },
+    required: ['id'],
+    additionalProperties: false,
+  },
+  aliases: { job_id: 'id' },
+  keepsWording: true,
+};
+
+/** `bash` and `job`, and telling the model of jobs that ended or were lost. */
+export const shellTools: Extension = {
+  name: 'shell',
+  attach(session: SessionContext): Hooks {
+    const { sandbox } = session;
+    if (!sandbox) return {};
+    let jobs: Jobs | undefined;
+    let lastId = 0;
+    /** Jobs that the model believes to be running. */
+    const running = new Set<number>();
+    /** An earlier sandbox ran commands, and the model has not heard that it is gone. */
+    let stale = false;
+    let attached = false;
+
+    async function load(): Promise<Jobs> {
+      return (jobs ??= new (await import('./jobs.ts')).Jobs(sandbox!, () => ++lastId));
+    }
+
+    const tools: Tool[] = [
+      { ...BASH, run: async (input: BashInput, context: ToolContext) => (await load()).bash(input, context) },
+      { ...JOB, run: async (input: JobInput, context: ToolContext) => (await load()).job(input, context) },
+    ];
+
+    function track({ job, running: goesOn, lost }: JsonObject = {}): void {
+      if (Array.isArray(lost)) stale = false;
+      for (const id of [job, lost].flat()) {
+        if (typeof id !== 'number') continue;
+        lastId = Math.max(lastId, id);
+        if (goesOn) running.add(id);
+        else running.delete(id);
+      }
+    }
+
+    return {
+      tools: () => tools,
+      onEvent(event: SessionEvent): void {
+        if (event.type === 'tool_call' && event.name === 'bash' && !attached) stale = true;
+        else if (event.type === 'tool_result' && (event.name === 'bash' || event.name === 'job')) track(event.data);
+        else if (event.type === 'note' && event.source === 'shell') track(event.data as JsonObject);
+      },
+      beforeTurn(): void {
+        attached = true;
+      },
+      async beforeStep({ redact }: Turn): Promise<void> {
+        const notes = jobs?.notices(redact) ?? [];
+        const lost = [...running].filter((id) => !jobs?.has(id));
+        if (stale || lost.length > 0) {
+          const which = lost.length > 0 ? ` Lost, and not run again: job ${lost.join(', job ')}.` : '';
+          const text = `This is a new run: processes that your earlier commands left running are gone, and files in /tmp may be.${which}`;
+          notes.push({ type: 'note', source: 'shell', text, data: { lost } });
+        }
+        if (notes.length > 0) await session.append(...notes);
+      },
+    };
+  },
+};
