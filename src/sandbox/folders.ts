@@ -1,0 +1,100 @@
+import { createHash } from 'node:crypto';
+import { closeSync, constants, mkdirSync, mkdtempSync, openSync, realpathSync, rmdirSync, rmSync } from 'node:fs';
+import { rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { attempt, entriesOf, entryAt } from './paths.ts';
+import type { HostPrograms } from './programs.ts';
+import type { SandboxOptions } from './sandbox.ts';
+
+/** A crashed session that is continued within this time finds its /tmp again. */
+const LEFTOVER_MS = 24 * 60 * 60 * 1000;
+
+/** The FIFO in a control folder that its owner holds open. Unlike a process id, it means the same in any container. */
+export const OWNER = 'owner';
+
+export function digest(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 16);
+}
+
+function fileName(text: string): string {
+  return /^\w[\w.-]{0,99}$/.test(text) ? text : digest(text);
+}
+
+/** The sandbox's files, below `dataDir/sandbox`. Only the host can write the folders that lead to them. */
+export class Folders {
+  readonly #options: SandboxOptions;
+
+  constructor(options: SandboxOptions) {
+    this.#options = options;
+  }
+
+  /** Makes an owner-only folder, and returns its real path. */
+  make(...names: string[]): string {
+    const path = this.#path(...names);
+    mkdirSync(path, { recursive: true, mode: 0o700 });
+    return realpathSync.native(path);
+  }
+
+  /** Makes a folder that lasts until the sandbox is closed. */
+  makeTemporary(name: string): string {
+    return this.make('run', this.#session, name);
+  }
+
+  makeControl(): string {
+    return mkdtempSync(join(this.make('run', this.#session), 'control-'));
+  }
+
+  makeKept(): string {
+    return this.make('kept', this.#session);
+  }
+
+  /** Returns the file's path on the host. */
+  async keep(name: string, text: string): Promise<string> {
+    const path = join(this.makeKept(), fileName(name));
+    await writeFile(path, text, { mode: 0o600 });
+    return path;
+  }
+
+  removeControl(control: string): void {
+    attempt(() => rmSync(control, { recursive: true, force: true }));
+  }
+
+  /** Removes this session's temporary files, and those that crashed sessions left long ago. */
+  async clean(programs: HostPrograms): Promise<void> {
+    attempt(() => rmdirSync(this.#path('kept', this.#session)));
+    for (const { name } of entriesOf(this.#path('run'))) {
+      const folder = this.#path('run', name);
+      const isDue = name === this.#session || Date.now() - (entryAt(folder)?.mtimeMs ?? Infinity) > LEFTOVER_MS;
+      if (isDue && !isInUse(folder)) await remove(folder, programs);
+    }
+  }
+
+  get #session(): string {
+    return fileName(this.#options.sessionId);
+  }
+
+  #path(...names: string[]): string {
+    return join(this.#options.dataDir, 'sandbox', ...names);
+  }
+}
+
+function isInUse(folder: string): boolean {
+  return entriesOf(folder).some(({ name }) => {
+    if (!name.startsWith('control-')) return false;
+    // This fails unless somebody has the other end open.
+    const fd = attempt(() => openSync(join(folder, name, OWNER), constants.O_WRONLY | constants.O_NONBLOCK));
+    if (fd !== undefined) closeSync(fd);
+    return fd !== undefined;
+  });
+}
+
+/** Follows no link. What cannot be removed now is tried again as a leftover. */
+async function remove(folder: string, programs: HostPrograms): Promise<void> {
+  try {
+    await rm(folder, { recursive: true, force: true });
+  } catch {
+    // Commands leave read-only folders, as Go does, and trees deeper than a path can be long.
+    await programs.run('chmod', ['-R', 'u+rwX', folder]).catch(() => {});
+    await programs.run('rm', ['-rf', folder]).catch(() => {});
+  }
+}

@@ -1,0 +1,63 @@
+import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import type { Mounts } from './mounts.ts';
+import { attempt, entriesOf, entryAt, route } from './paths.ts';
+
+/** Lets git work in a writable folder, while its hooks and the place of its git folder stay as they are. */
+export function addRepository(mounts: Mounts, folder: string): void {
+  const dotGit = join(folder, '.git');
+  const entry = entryAt(dotGit);
+  if (entry?.isDirectory()) addGitFolder(mounts, dotGit);
+  if (!entry?.isFile()) return;
+  mounts.add({ kind: 'read', path: dotGit, guarded: 'it tells git where the repository is' });
+
+  // Commands may have written this file, so it counts only if the repository that it names points back at it.
+  const record = recordNamedBy(dotGit);
+  if (!record || dotGitNamedBy(record) !== dotGit || basename(dirname(record)) !== 'worktrees') return;
+  const common = dirname(dirname(record));
+  const isRepository = entryAt(join(common, 'HEAD'))?.isFile() && entryAt(join(common, 'objects'));
+  if (isRepository && mounts.controls(record) === mounts.controls(common)) addGitFolder(mounts, common);
+}
+
+function addGitFolder(mounts: Mounts, path: string): void {
+  mounts.add({ kind: 'write', path });
+  const hooks = join(path, 'hooks');
+  if (entryAt(hooks)?.isDirectory()) {
+    mounts.add({ kind: 'read', path: hooks, guarded: 'git runs its hooks outside the sandbox' });
+  }
+}
+
+/** Git prunes the records of worktrees whose `.git` file it cannot see, so that one file of each shows. */
+export function addOtherWorktrees(mounts: Mounts): void {
+  for (const { kind, path } of mounts.list()) {
+    if (kind !== 'write' || !entryAt(join(path, 'HEAD'))) continue;
+    for (const { name } of entriesOf(join(path, 'worktrees'))) {
+      const record = join(path, 'worktrees', name);
+      const dotGit = dotGitNamedBy(record);
+      if (dotGit && basename(dotGit) === '.git' && !mounts.showsHost(dotGit) && recordNamedBy(dotGit) === record) {
+        mounts.add({ kind: 'file', path: dotGit, text: `gitdir: ${record}\n` });
+      }
+    }
+  }
+}
+
+function recordNamedBy(dotGit: string): string | undefined {
+  return pathIn(dotGit, 'gitdir: ');
+}
+
+function dotGitNamedBy(record: string): string | undefined {
+  return pathIn(join(record, 'gitdir'), '');
+}
+
+/** The real path that a one-line file names. A link, a FIFO or a large file in its place names none. */
+function pathIn(file: string, prefix: string): string | undefined {
+  const fd = attempt(() => openSync(file, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK));
+  if (fd === undefined) return undefined;
+  try {
+    const stats = fstatSync(fd);
+    const text = stats.isFile() && stats.size < 8192 ? readFileSync(fd, 'utf8').trimEnd() : undefined;
+    return text?.startsWith(prefix) ? route(resolve(dirname(file), text.slice(prefix.length)))?.real : undefined;
+  } finally {
+    closeSync(fd);
+  }
+}

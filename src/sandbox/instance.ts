@@ -1,0 +1,96 @@
+import { HamesError, messageOf } from '../protocol/errors.ts';
+import type { Folders } from './folders.ts';
+import { attempt } from './paths.ts';
+import { Pin } from './pins.ts';
+import type { HostPrograms } from './programs.ts';
+import type { Command, ExecOptions } from './sandbox.ts';
+import { Supervisor, type Launcher } from './supervisor.ts';
+
+export interface LaunchContext {
+  folders: Folders;
+  /** The control folder's path on the host. */
+  control: string;
+  /** Holds a path until the instance stops. Once a watched one is replaced, the instance is stale. */
+  pin(path: string, options: { watch: boolean }): Pin;
+  notify(notice: string): void;
+}
+
+export interface Launch extends Launcher {
+  programs: HostPrograms;
+  /** Runs once the supervisor is ready, before any command. Throws if it is not confined as planned. */
+  confirm?(): Promise<void>;
+  /** A path at which commands no longer see what they should. */
+  displaced?(): string | undefined;
+}
+
+export type Prepare = (context: LaunchContext) => Promise<Launch>;
+
+/** One life of a sandbox: a supervisor, its control folder, and the files that it was built on. */
+export class Instance {
+  readonly #folders: Folders;
+  readonly #pins = new Map<Pin, boolean>();
+  #control: string | undefined;
+  #launch: Launch | undefined;
+  #supervisor: Supervisor | undefined;
+
+  constructor(folders: Folders) {
+    this.#folders = folders;
+  }
+
+  get programs(): HostPrograms | undefined {
+    return this.#launch?.programs;
+  }
+
+  async start(workspace: string, prepare: Prepare, notify: LaunchContext['notify']): Promise<void> {
+    const pin: LaunchContext['pin'] = (path, { watch }) => {
+      const made = new Pin(path);
+      this.#pins.set(made, watch);
+      return made;
+    };
+    try {
+      if (!attempt(() => pin(workspace, { watch: true }))?.isFolder) {
+        throw new HamesError(
+          'workspace_missing',
+          `The workspace ${workspace} is gone, so nothing ran. Restore that folder, or start hames in another.`,
+        );
+      }
+      const control = (this.#control = this.#folders.makeControl());
+      pin(control, { watch: true });
+      const launch = (this.#launch = await prepare({ folders: this.#folders, control, pin, notify }));
+      this.#supervisor = new Supervisor(control, launch.programs);
+      await this.#supervisor.start(launch, workspace);
+      await launch.confirm?.();
+    } catch (error) {
+      await this.stop();
+      throw asHamesError(error);
+    }
+  }
+
+  /** Why no more commands may run here, if so. */
+  staleness(): string | undefined {
+    if (!this.#supervisor?.isAlive) return 'it had ended';
+    for (const [pin, watch] of this.#pins) if (watch && !pin.isAt(pin.path)) return `${pin.path} was replaced`;
+    const displaced = this.#launch?.displaced?.();
+    return displaced && `${displaced} was moved`;
+  }
+
+  run(command: string, options: ExecOptions): Promise<Command> {
+    return this.#supervisor!.run(command, options).catch((error: unknown) => Promise.reject(asHamesError(error)));
+  }
+
+  async stop(): Promise<void> {
+    await this.#supervisor?.stop();
+    for (const pin of this.#pins.keys()) pin.release();
+    this.#pins.clear();
+    if (this.#control) this.#folders.removeControl(this.#control);
+  }
+}
+
+function asHamesError(error: unknown): HamesError {
+  if (error instanceof HamesError) return error;
+  return new HamesError(
+    'sandbox_unavailable',
+    `The sandbox could not be set up, so nothing ran: ${messageOf(error).trim()}. Check that hames's data folder is writable and its disk has room, then try again.`,
+    { cause: error },
+  );
+}

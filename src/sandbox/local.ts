@@ -1,0 +1,97 @@
+import { HamesError } from '../protocol/errors.ts';
+import type { Folders } from './folders.ts';
+import type { Instance, Prepare } from './instance.ts';
+import type { HostPrograms } from './programs.ts';
+import type { Command, ExecOptions, Sandbox, SandboxOptions } from './sandbox.ts';
+
+/** What sets one kind of sandbox on this machine apart from another. */
+export interface Confinement extends Pick<Sandbox, 'description' | 'refusal'> {
+  prepare: Prepare;
+  /** Where commands find a kept file, given its path on the host. */
+  keptPath(path: string): string;
+}
+
+/** A sandbox whose commands run on this machine. It loads and starts nothing until it is used. */
+export class LocalSandbox implements Sandbox {
+  readonly workspace: string;
+  readonly description: string;
+  readonly refusal: Sandbox['refusal'];
+  readonly #options: SandboxOptions;
+  readonly #confinement: Confinement;
+  readonly #notices = new Set<string>();
+  #instance: Instance | undefined;
+  #programs: HostPrograms | undefined;
+  /** Why the last instance was stopped, until another has started. */
+  #staleness: string | undefined;
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(options: SandboxOptions, confinement: Confinement) {
+    this.workspace = options.workspace;
+    this.description = confinement.description;
+    this.refusal = confinement.refusal;
+    this.#options = options;
+    this.#confinement = confinement;
+  }
+
+  async start(): Promise<void> {
+    await this.#inTurn(() => this.#ready());
+  }
+
+  async exec(command: string, options: ExecOptions): Promise<Command> {
+    if (command.includes('\0')) {
+      throw new HamesError('invalid_option', "A command cannot hold a NUL character. Write it as printf '\\0'.");
+    }
+    return this.#inTurn(async () => (await this.#ready()).run(command, options));
+  }
+
+  async keep(name: string, text: string): Promise<string> {
+    return this.#confinement.keptPath(await (await this.#folders()).keep(name, text));
+  }
+
+  takeNotices(): string[] {
+    const notices = [...this.#notices];
+    this.#notices.clear();
+    return notices;
+  }
+
+  close(): Promise<void> {
+    return this.#inTurn(async () => {
+      const programs = this.#programs;
+      await this.#instance?.stop();
+      this.#instance = this.#programs = this.#staleness = undefined;
+      if (programs) await (await this.#folders()).clean(programs);
+    });
+  }
+
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#queue.then(work);
+    this.#queue = result.catch(() => {});
+    return result;
+  }
+
+  async #folders(): Promise<Folders> {
+    return new (await import('./folders.ts')).Folders(this.#options);
+  }
+
+  async #ready(): Promise<Instance> {
+    if (this.#instance) {
+      this.#staleness = this.#instance.staleness();
+      if (!this.#staleness) return this.#instance;
+      await this.#instance.stop();
+      this.#instance = undefined;
+    }
+    const instance = new (await import('./instance.ts')).Instance(await this.#folders());
+    try {
+      await instance.start(this.workspace, this.#confinement.prepare, (notice) => this.#notices.add(notice));
+    } finally {
+      this.#programs = instance.programs ?? this.#programs;
+    }
+    if (this.#staleness) {
+      this.#notices.add(
+        `The sandbox was restarted because ${this.#staleness}. Processes of earlier commands have ended. Commands start in ${this.workspace}.`,
+      );
+    }
+    this.#staleness = undefined;
+    return (this.#instance = instance);
+  }
+}

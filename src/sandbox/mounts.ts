@@ -1,0 +1,65 @@
+import { dirname } from 'node:path';
+import { within, type Route } from './paths.ts';
+
+/** Where hames's own files show inside. No folder that a user can grant lies above it. */
+export const INSIDE = '/.hames';
+
+export type Mount = { path: string } & (
+  | /** The host's folder. */ { kind: 'write' }
+  | /** The host's file or folder. `guarded` gives the reason if it is read-only among writable things. */ {
+      kind: 'read';
+      guarded?: string;
+      /** Whether commands must see the new one when the host replaces it. */
+      watch?: boolean;
+    }
+  | /** A writable folder of the sandbox's own, named by `store`. */ { kind: 'private'; store: 'tmp' | `home${string}` }
+  | /** Nothing, where the host has something. */ { kind: 'hidden' }
+  | { kind: 'link'; target: string }
+  | /** Text in place of the host's file. */ { kind: 'file'; text: string }
+);
+
+/** What commands see at each path. It says nothing of how that is enforced. */
+export class Mounts {
+  readonly #byPath = new Map<string, Mount>();
+
+  /** Takes the place of an earlier mount at the same path. */
+  add(mount: Mount): void {
+    this.#byPath.set(mount.path, mount);
+  }
+
+  /** Makes the links on a route exist inside. */
+  addLinks({ links }: Route): void {
+    for (const link of links) if (!this.showsHost(link.path)) this.add({ kind: 'link', ...link });
+  }
+
+  /** The innermost mount that holds a path. */
+  at(path: string): Mount | undefined {
+    return this.#byPath.get(path) ?? (path === '/' ? undefined : this.at(dirname(path)));
+  }
+
+  around(mount: Mount): Mount | undefined {
+    return this.at(dirname(mount.path));
+  }
+
+  /** Whether commands see the host's own file at a path. */
+  showsHost(path: string): boolean {
+    const kind = this.at(path)?.kind;
+    return kind === 'read' || kind === 'write';
+  }
+
+  /** Whether commands can change the host's own file at a path. */
+  readonly controls = (path: string): boolean => this.at(path)?.kind === 'write';
+
+  /** Outer mounts first. */
+  list(): Mount[] {
+    return [...this.#byPath.values()].toSorted((a, b) => a.path.length - b.path.length);
+  }
+}
+
+/** Folders through which commands would reach the host's sockets, devices or kernel. */
+export function isSharedFolder(path: string): boolean {
+  return (
+    /^\/(?:|tmp|var|var\/tmp|dev|dev\/shm|run|run\/user(?:\/\d+)?)$|^\/(?:proc|sys)(?:\/|$)/.test(path) ||
+    within(path, INSIDE)
+  );
+}

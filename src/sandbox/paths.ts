@@ -1,0 +1,62 @@
+import { lstatSync, readlinkSync, readdirSync, type Dirent, type Stats } from 'node:fs';
+import { dirname, join } from 'node:path';
+
+/** Whether `path` is `folder` or lies below it. Both are absolute and normal. */
+export function within(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder === '/' ? folder : `${folder}/`);
+}
+
+/** The result of a look at the disk, or undefined if the thing is missing or closed to this user. */
+export function attempt<T>(look: () => T): T | undefined {
+  try {
+    return look();
+  } catch {
+    return undefined;
+  }
+}
+
+/** What is at a path, without following a link there. */
+export function entryAt(path: string): Stats | undefined {
+  return attempt(() => lstatSync(path, { throwIfNoEntry: false }));
+}
+
+export function entriesOf(folder: string): Dirent[] {
+  return attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+}
+
+export interface Route {
+  real: string;
+  /** Every link that was followed, each at its real place. */
+  links: { path: string; target: string }[];
+}
+
+/** Resolves an absolute path as the kernel does, and keeps the links on the way. Undefined if it leads nowhere. */
+export function route(path: string): Route | undefined {
+  const links: Route['links'] = [];
+  const rest = path.split('/');
+  let real = '/';
+  for (let name = rest.shift(); name !== undefined; name = rest.shift()) {
+    if (name === '') continue;
+    const next = join(real, name);
+    const entry = entryAt(next);
+    if (!entry) return undefined;
+    if (!entry.isSymbolicLink()) {
+      real = next;
+      continue;
+    }
+    const target = attempt(() => readlinkSync(next));
+    if (target === undefined || links.push({ path: next, target }) > 40) return undefined;
+    rest.unshift(...target.split('/'));
+    real = target.startsWith('/') ? '/' : dirname(next);
+  }
+  return { real, links };
+}
+
+/** Tells whether commands can change what is at a real path. */
+export type Controlled = (path: string) => boolean;
+
+/** Like `route`, but undefined too if commands have a say in where the path leads or in what is there. */
+export function trustedRoute(path: string, controlled: Controlled): Route | undefined {
+  const found = path.startsWith('/') ? route(path) : undefined;
+  return found && !controlled(found.real) && !found.links.some((link) => controlled(link.path)) ? found : undefined;
+}

@@ -1,0 +1,38 @@
+import { dirname } from 'node:path';
+import { INSIDE } from './mounts.ts';
+import { entryAt, within } from './paths.ts';
+import type { Plan } from './plan.ts';
+import type { Sandbox } from './sandbox.ts';
+
+/** Why file tools must not use a resolved path, given what commands see there. */
+export function refusalOf(
+  plan: Plan,
+  workspace: string,
+  ...[path, access]: Parameters<Sandbox['refusal']>
+): string | undefined {
+  const { mounts, home, own } = plan;
+  const mount = mounts.at(path);
+  if (mount?.kind === 'write') return undefined;
+  if (own.some((folder) => within(path, folder)))
+    return `${path} is one of hames's own files, which are closed to tools.`;
+  if (mount?.kind === 'private' && mount.store === 'tmp') return undefined;
+
+  const isSandboxOwn = [`${INSIDE}/kept`, '/proc', '/dev'].some((folder) => within(path, folder));
+  const isVisible = isSandboxOwn || mount?.kind === 'read' || mount?.kind === 'file';
+  if (isVisible && access === 'read') return undefined;
+  if (isSandboxOwn) return `${path} is read-only. Write in the workspace or in /tmp.`;
+  if (mount?.kind === 'read' && mount.guarded) {
+    return `${path} is read-only, because ${mount.guarded}. Ask the user to make this change.`;
+  }
+
+  const folder = entryAt(path)?.isDirectory() ? path : dirname(path);
+  const fix =
+    folder === home || folder === '/'
+      ? 'The user can grant a folder below it with --add-dir.'
+      : `The user can grant it with --add-dir ${folder}.`;
+  if (workspace === home && within(path, home)) {
+    return `The workspace is the home folder, so it is read-only and its dot entries are hidden: ${path} cannot be ${access === 'read' ? 'read' : 'written'}. ${fix}`;
+  }
+  if (mount?.kind === 'hidden') return `${path} is hidden in the sandbox, as it may hold credentials.`;
+  return `${path} is ${isVisible ? 'read-only in' : 'outside'} the sandbox. ${fix}`;
+}

@@ -1,0 +1,187 @@
+import type { ChildProcess } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { constants, rmSync, writeFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
+import { HamesError } from '../protocol/errors.ts';
+import { attempt } from './paths.ts';
+import { Pipes } from './pipes.ts';
+import type { HostPrograms } from './programs.ts';
+import { quote } from './run.ts';
+import type { Command, ExecOptions } from './sandbox.ts';
+import { SUPERVISOR_SCRIPT } from './supervisor-script.ts';
+
+/** Linux takes no argument above 128 KB. */
+const ARGUMENT_BYTES = 100_000;
+const CHECK_MS = 250;
+/** A supervisor that takes this long to start, kill or stop is itself killed. */
+const PATIENCE_MS = 20_000;
+const KILLED = 137;
+
+/** One way to run the supervisor. */
+export interface Launcher {
+  /** The control folder's path for commands. */
+  control: string;
+  /** Runs bash with these arguments, in a session of its own, with pipes for stdin, stdout and stderr. */
+  spawn(args: string[]): ChildProcess;
+  /** The error for a process that ended before it was ready, given what it printed. */
+  explain(stderr: string): HamesError;
+  /** Whether commands go on when the supervisor is killed. */
+  leavesOrphans: boolean;
+}
+
+function died(): HamesError {
+  return new HamesError(
+    'sandbox_died',
+    'The sandbox ended while the command ran, so it may have done only part of its work. The next command gets a new one.',
+  );
+}
+
+/** The host's end of the supervisor script. What the script says is never trusted with more than a command's fate. */
+export class Supervisor {
+  readonly #folder: string;
+  readonly #pipes: Pipes;
+  readonly #running = new Map<number, (code: number | undefined) => void>();
+  readonly #killing = new Map<number, PromiseWithResolvers<void>>();
+  #child: ChildProcess | undefined;
+  #control = '';
+  #ended: Promise<void> = Promise.resolve();
+  #isAlive = false;
+  #lastId = 0;
+
+  /** `folder` is the control folder: new, empty, and not writable by sandboxed commands. */
+  constructor(folder: string, programs: HostPrograms) {
+    this.#folder = folder;
+    this.#pipes = new Pipes(folder, programs);
+  }
+
+  get isAlive(): boolean {
+    return this.#isAlive;
+  }
+
+  /** Call `stop` afterwards, also if this rejects. */
+  async start(launcher: Launcher, workspace: string): Promise<void> {
+    this.#control = launcher.control;
+    writeFileSync(join(this.#folder, 'supervisor'), SUPERVISOR_SCRIPT, { mode: 0o600 });
+    const args = ['--norc', '-p', `${launcher.control}/supervisor`, workspace, String(randomInt(1e8, 1e9))];
+    const child = (this.#child = launcher.spawn(args));
+    const ready = Promise.withResolvers<void>();
+    let stderr = '';
+    let rest = '';
+    child.stderr?.setEncoding('utf8').on('data', (text: string) => (stderr = (stderr + text).slice(-2000)));
+    child.stdout?.setEncoding('latin1').on('data', (text: string) => {
+      const lines = (rest + text).split('\n');
+      rest = lines.pop()?.slice(0, 100) ?? '';
+      for (const line of lines) {
+        if (line === 'ready') ready.resolve();
+        else this.#receive(line);
+      }
+    });
+    child.on('error', (error) => (stderr += error.message));
+    child.on('close', () => ready.reject(launcher.explain(stderr.trim())));
+    this.#isAlive = true;
+    this.#ended = endOf(child).then(async () => {
+      this.#isAlive = false;
+      // A second supervisor with the same mark and no input ends what the first one left.
+      if (launcher.leavesOrphans && child.signalCode) await this.#finish(launcher.spawn(args));
+      for (const settle of this.#running.values()) settle(undefined);
+      for (const killing of this.#killing.values()) killing.resolve();
+    });
+    // Only timers keep the process alive, and they run only while somebody waits.
+    child.unref();
+    for (const stream of child.stdio) (stream as Socket | null)?.on('error', () => {}).unref();
+
+    const steps = [patiently(child, ready.promise), this.#pipes.open()];
+    await Promise.allSettled(steps);
+    await Promise.all(steps);
+  }
+
+  async run(text: string, { stdin, onOutput }: ExecOptions): Promise<Command> {
+    const id = ++this.#lastId;
+    const output = await this.#pipes.take();
+    const input = stdin === 'open' ? await this.#pipes.take() : stdin?.length ? `input-${id}` : '-';
+    if (!this.#isAlive) throw died();
+
+    const files = input === '-' ? [] : [input];
+    if (stdin instanceof Uint8Array && stdin.length > 0) this.#write(input, stdin);
+    if (Buffer.byteLength(text) > ARGUMENT_BYTES) {
+      files.push(`text-${id}`);
+      this.#write(`text-${id}`, text);
+      text = `eval -- "$(<${quote(`${this.#control}/text-${id}`)})"`;
+    }
+    this.#write(`${output}.sh`, `${text}\0`);
+    const writer = stdin === 'open' ? this.#pipes.write(input) : undefined;
+    const finishOutput = this.#pipes.read(output, onOutput);
+
+    const exit = Promise.withResolvers<number>();
+    // Nobody may be waiting for a background job when the sandbox closes.
+    exit.promise.catch(() => {});
+    const timer = setInterval(() => this.#send(`check ${id}`), CHECK_MS);
+    this.#running.set(id, (code) => {
+      this.#running.delete(id);
+      clearInterval(timer);
+      writer?.destroy();
+      for (const name of files) attempt(() => rmSync(join(this.#folder, name)));
+      finishOutput();
+      if (code === undefined) exit.reject(died());
+      else exit.resolve(code);
+    });
+    this.#send(`run ${id} ${output} ${input}`);
+    return { exit: exit.promise, write: (data) => void writer?.write(data), kill: () => this.#kill(id) };
+  }
+
+  /** Resolves once every process is gone. */
+  async stop(): Promise<void> {
+    this.#isAlive = false;
+    const child = this.#child;
+    if (child) {
+      await this.#finish(child, this.#ended);
+      for (const stream of child.stdio) stream?.destroy();
+    }
+    this.#pipes.close();
+  }
+
+  #finish(child: ChildProcess, ended: Promise<void> = endOf(child)): Promise<void> {
+    child.stdin?.on('error', () => {}).end();
+    return patiently(child, ended);
+  }
+
+  #kill(id: number): Promise<void> {
+    if (!this.#isAlive || !this.#child) return this.#ended;
+    let killing = this.#killing.get(id);
+    if (!killing) {
+      this.#killing.set(id, (killing = Promise.withResolvers()));
+      this.#send(`kill ${id}`);
+    }
+    return patiently(this.#child, killing.promise);
+  }
+
+  #receive(line: string): void {
+    if (!this.#isAlive) return;
+    const [verb, id = NaN, code = KILLED] = line.split(' ');
+    this.#running.get(Number(id))?.(Number(code));
+    if (verb === 'killed') {
+      this.#killing.get(Number(id))?.resolve();
+      this.#killing.delete(Number(id));
+    }
+  }
+
+  #send(line: string): void {
+    if (this.#isAlive) this.#child?.stdin?.write(`${line}\n`);
+  }
+
+  /** Does not truncate, which would make ext4 flush the file. A command's text ends at its NUL. */
+  #write(name: string, data: string | Uint8Array): void {
+    const flag = (constants.O_WRONLY | constants.O_CREAT) as unknown as string;
+    writeFileSync(join(this.#folder, name), data, { flag, mode: 0o600 });
+  }
+}
+
+function endOf(child: ChildProcess): Promise<void> {
+  return new Promise((resolve) => child.on('exit', () => resolve()).on('error', () => resolve()));
+}
+
+function patiently(child: ChildProcess, work: Promise<void>): Promise<void> {
+  const timer = setInterval(() => child.kill('SIGKILL'), PATIENCE_MS);
+  return work.finally(() => clearInterval(timer));
+}
