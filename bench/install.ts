@@ -1,0 +1,41 @@
+// Installs what is measured. Only this part of the benchmark uses the network.
+import { existsSync, globSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { runStep } from '../bin/child.js';
+import { NPM_HERE, PACKAGE, VERSION } from '../bin/pinned-node.js';
+import { SUBJECTS } from './subjects.ts';
+
+async function install(folder: string, args: string[]): Promise<void> {
+  mkdirSync(folder, { recursive: true });
+  if (!existsSync(join(folder, 'package.json'))) writeFileSync(join(folder, 'package.json'), '{}');
+  await runStep([...NPM_HERE, 'install', '--save-exact', '--prefer-offline', ...args], { cwd: folder });
+}
+
+/** Installs the pinned version of each of these peers, unless it is there. */
+export async function installPeers(folder: string, names: string[]): Promise<void> {
+  const missing = names
+    .flatMap((name) => SUBJECTS[name]?.package ?? [])
+    .filter(({ name, version }) => {
+      const manifest = join(folder, 'node_modules', name, 'package.json');
+      return !existsSync(manifest) || JSON.parse(readFileSync(manifest, 'utf8')).version !== version;
+    });
+  if (missing.length === 0) return;
+  // Two of them put their native program in place with an install script.
+  await install(folder, ['--ignore-scripts=false', ...missing.map(({ name, version }) => `${name}@${version}`)]);
+}
+
+/** Installs this clone's build as a user gets it. */
+export async function installHames(folder: string): Promise<void> {
+  mkdirSync(folder);
+  await runStep([...NPM_HERE, 'pack', dirname(import.meta.dirname)], { cwd: folder });
+  await install(folder, globSync(join(folder, '*.tgz')));
+}
+
+/**
+ * Installs the official build of the pinned Node and returns its folder. The subjects need a copy of their own: pages
+ * shared with the benchmark's Node would count only in part as their memory.
+ */
+export async function installNode(folder: string): Promise<string> {
+  await install(folder, [`${PACKAGE}@${VERSION}`]);
+  return join('node_modules', PACKAGE, 'bin');
+}

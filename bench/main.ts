@@ -1,0 +1,68 @@
+// `npm run bench`: hames side by side with other terminal agents. docs/benchmarks.md gives the method.
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { availableParallelism, cpus, loadavg } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { fail } from '../bin/child.js';
+import { cacheFolder } from '../bin/machine.js';
+import { installHames, installNode, installPeers } from './install.ts';
+import type { Plan } from './rounds.ts';
+import { SUBJECTS } from './subjects.ts';
+import { FIGURES, type Figure } from './tasks.ts';
+
+/** Where the subjects see their folders: away from the user's home, in which they would find instructions. */
+const INSIDE = '/srv';
+const cache = join(cacheFolder, 'bench');
+
+function pick(flag: string, all: object): Option {
+  return new Option(`--${flag} <names...>`).choices(Object.keys(all)).default(Object.keys(all), 'all');
+}
+
+function count(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number above 0.');
+  return Number(text);
+}
+
+const { subjects, figures, rounds, peers, node } = new Command('npm run bench --')
+  .addOption(pick('subjects', SUBJECTS))
+  .addOption(pick('figures', FIGURES))
+  .option('--rounds <count>', 'how often each task runs', count, 5)
+  .option('--peers <folder>', 'where the peers are, or get, installed', join(cache, 'peers'))
+  .option('--node <path>', 'the `node` that runs hames and pi (default: the official build of the pinned version)')
+  .parse()
+  .opts<{ subjects: string[]; figures: Figure[]; rounds: number; peers: string; node?: string }>();
+
+async function measure(work: string): Promise<number> {
+  await installPeers(resolve(peers), subjects);
+  if (subjects.includes('hames')) await installHames(join(work, 'installed'));
+  const nodeFolder = node ? dirname(resolve(node)) : join('node', await installNode(join(work, 'node')));
+  const about =
+    "`Node ${process.versions.node}, ${process.config.variables.node_shared ? 'a shared' : 'a static'} build`";
+  const nodeName = execFileSync(resolve(work, nodeFolder, 'node'), ['--print', about], { encoding: 'utf8' }).trim();
+
+  const versions = subjects.map((name) => `${name} ${SUBJECTS[name]?.package?.version ?? 'from this clone'}`);
+  console.log(`${versions.join(', ')}. Subjects that need Node ran on ${nodeName} (${node ?? 'the official one'}).`);
+  console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, load ${loadavg()[0]}. Rounds: ${rounds}.\n`);
+
+  const programOf = (name: string): string =>
+    resolve(name === 'hames' ? join(INSIDE, 'installed') : peers, 'node_modules/.bin', SUBJECTS[name]!.program);
+  const plan: Plan = { programs: Object.fromEntries(subjects.map((name) => [name, programOf(name)])), figures, rounds };
+  const view = ['--dev-bind', '/', '/', '--proc', '/proc', '--bind', work, INSIDE, '--chdir', INSIDE];
+  const command = [process.execPath, join(import.meta.dirname, 'rounds.ts'), JSON.stringify(plan)];
+  const child = spawn('bwrap', ['--unshare-net', '--unshare-pid', '--die-with-parent', ...view, ...command], {
+    env: { PATH: `${resolve(INSIDE, nodeFolder)}:/usr/local/bin:/usr/bin:/bin` },
+    stdio: ['ignore', 'inherit', 'inherit'],
+  });
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => child.kill('SIGKILL'));
+  const [code] = await once(child, 'exit');
+  return code ?? 1;
+}
+
+if (process.platform !== 'linux') fail(new Error('The benchmark needs Linux, for its network namespace.'));
+// Not the temporary folder: that may be in memory, where syncing a log costs nothing.
+mkdirSync(cache, { recursive: true });
+const work = mkdtempSync(join(cache, 'run-'));
+process.on('exit', () => rmSync(work, { recursive: true, force: true, maxRetries: 5 }));
+process.exitCode = await measure(work).catch(fail);
