@@ -1,0 +1,15 @@
+import type { Price } from './price.ts';
+
+/** Keyed by `provider/id`. The build writes it, with scripts/catalogue.ts. */
+export { CATALOGUE } from './catalogue.generated.ts';
+
+export interface CatalogueEntry {
+  price?: Price;
+  contextWindow: number;
+  maxOutputTokens: number;
+  adaptiveThinking?: true;
+  /** Its maker's own service takes tools in the middle of a conversation. */
+  appendsTools?: true;
+  /** Its reasoning can be switched off, with the effort `none`. */
+  effortNone?: true;
+}

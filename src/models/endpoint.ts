@@ -1,0 +1,77 @@
+import { HamesError } from '../protocol/errors.ts';
+
+/** Where a provider is, and which variables say otherwise. */
+export interface Provider {
+  name: string;
+  baseURL: string;
+  baseURLVariable: string;
+  /** The first that is set counts. */
+  keyVariables: readonly [string, ...string[]];
+}
+
+export interface EndpointOptions {
+  /** Taken from the provider's variable, unless `baseURL` is given: a key never goes to a server unasked. */
+  apiKey?: string;
+  /** Taken from the provider's variable, else the provider's own service. Any other server needs no key. */
+  baseURL?: string;
+  /** Where keys, base URLs and proxy settings are read. `process.env` by default. */
+  env?: NodeJS.ProcessEnv;
+}
+
+export interface Endpoint {
+  provider: Provider;
+  base: URL;
+  key: string | undefined;
+  /** The variable or option that holds the key, or should, for messages. */
+  keySource: string;
+  baseSource: string;
+  /** It is the provider's own service, so its newest features can be relied on. */
+  official: boolean;
+  env: NodeJS.ProcessEnv;
+}
+
+/** A variable that is blank is not set. */
+export function variable(env: NodeJS.ProcessEnv, name: string): string | undefined {
+  return env[name]?.trim() || undefined;
+}
+
+export function keyVariableOf(provider: Provider, env: NodeJS.ProcessEnv): string | undefined {
+  return provider.keyVariables.find((name) => variable(env, name));
+}
+
+export function endpointOf(provider: Provider, { apiKey, baseURL, env = process.env }: EndpointOptions): Endpoint {
+  const baseSource = baseURL === undefined ? provider.baseURLVariable : 'the baseURL option';
+  const base = URL.parse(baseURL ?? variable(env, baseSource) ?? provider.baseURL);
+  if (!base || !/^https?:$/.test(base.protocol)) {
+    throw new HamesError('invalid_option', `Set ${baseSource} to a URL that starts with http:// or https://.`);
+  }
+  const official = base.origin === new URL(provider.baseURL).origin;
+  const fromEnv = apiKey === undefined && (baseURL === undefined || official);
+  const keySource = fromEnv ? (keyVariableOf(provider, env) ?? provider.keyVariables[0]) : 'the apiKey option';
+  const key = fromEnv ? variable(env, keySource) : apiKey?.trim() || undefined;
+  if (key === undefined && official) {
+    throw new HamesError(
+      'missing_key',
+      `There is no key for ${provider.name}. Set ${keySource}, or set ${baseSource} to a server that needs none.`,
+    );
+  }
+  if (key !== undefined && /[^ -~]/.test(key)) {
+    throw new HamesError(
+      'missing_key',
+      `The key in ${keySource} holds a line break or another character that no key has. Copy it again.`,
+    );
+  }
+  return { provider, base, key, keySource, baseSource, official, env };
+}
+
+export function isLoopback({ hostname }: URL): boolean {
+  return /^(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])$/.test(hostname);
+}
+
+const PRIVATE_ADDRESS = /^(10\.\d+|192\.168|172\.(1[6-9]|2\d|3[01])|100\.(6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\.\d+\.\d+$/;
+const PRIVATE_NAME = /^[^.:]+$|\.(localhost|local|lan|internal|home\.arpa)$|^\[f[cd]\w\w:/;
+
+/** Judged by the name alone; nothing is looked up. */
+export function isPrivate(url: URL): boolean {
+  return isLoopback(url) || PRIVATE_ADDRESS.test(url.hostname) || PRIVATE_NAME.test(url.hostname);
+}

@@ -1,0 +1,73 @@
+import type { Agent, ClientRequest, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
+import { isLoopback } from '../endpoint.ts';
+
+const PROXY_VARIABLES = ['http_proxy', 'https_proxy', 'no_proxy'].flatMap((name) => [name, name.toUpperCase()]);
+/** How long a server may keep a finished response open before its connection is dropped. */
+const LINGER_MS = 2000;
+
+/** Shared by all models, so that their connections are too. Node keeps no process alive for an idle one. */
+const agents = new Map<string, Agent>();
+
+/** Resolves once the response's headers have come. Aborting ends the request or, later, the response. */
+export type Post = (headers: OutgoingHttpHeaders, body: Buffer[], signal: AbortSignal) => Promise<IncomingMessage>;
+
+/**
+ * Posts to one URL on kept-alive connections. Redirects are not followed, so a key goes nowhere else.
+ *
+ * Neither `fetch` nor an ES import of `node:http` is used, because each loads all of undici.
+ */
+export function poster(url: URL, env: NodeJS.ProcessEnv): Post {
+  const http = process.getBuiltinModule(url.protocol === 'https:' ? 'node:https' : 'node:http');
+  const proxyEnv = isLoopback(url) ? undefined : Object.fromEntries(PROXY_VARIABLES.map((name) => [name, env[name]]));
+  const pool = JSON.stringify([url.origin, proxyEnv]);
+  const agent = agents.get(pool) ?? new http.Agent({ keepAlive: true, proxyEnv });
+  agents.set(pool, agent);
+
+  return (headers: OutgoingHttpHeaders, body: Buffer[], signal: AbortSignal): Promise<IncomingMessage> =>
+    new Promise((resolve, reject) => {
+      const length = body.reduce((sum, chunk) => sum + chunk.length, 0);
+      const options = { method: 'POST', agent, headers: { ...headers, 'content-length': length } };
+      const send = (mayResend: boolean): void => {
+        const request = http.request(url, options, (response) => {
+          mayResend = false;
+          resolve(response);
+        });
+        endOnAbort(request, signal, reject);
+        request.on('error', (error: NodeJS.ErrnoException): void => {
+          const stale = request.reusedSocket && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
+          if (!stale || !mayResend || signal.aborted) return reject(error);
+          // The server closed this connection while it was idle, and probably the other idle ones too.
+          for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
+          send(false);
+        });
+        for (const chunk of body) request.write(chunk);
+        request.end();
+      };
+      send(true);
+    });
+}
+
+function endOnAbort(request: ClientRequest, signal: AbortSignal, reject: (reason: unknown) => void): void {
+  const abort = (): void => {
+    reject(signal.reason);
+    request.destroy();
+  };
+  signal.addEventListener('abort', abort);
+  request.once('close', (): void => signal.removeEventListener('abort', abort));
+}
+
+/** Drops the connection unless the response ends soon. The timer keeps no process alive. */
+export function limitLinger(response: IncomingMessage): NodeJS.Timeout {
+  const timer = setTimeout((): void => void response.destroy(), LINGER_MS).unref();
+  response.once('close', (): void => clearTimeout(timer));
+  return timer;
+}
+
+/** Discards the rest of a response so that its connection can be used again. Never waits for the server. */
+export async function release(response: IncomingMessage): Promise<void> {
+  if (response.destroyed) return;
+  response.resume();
+  if (response.complete) return new Promise((resolve) => response.once('close', resolve));
+  response.socket.unref();
+  limitLinger(response);
+}
