@@ -47,10 +47,11 @@ export function program(exit: (code: number) => void): Command {
       parseSeconds,
     )
     .addOption(sandboxOption())
-    .option('--add-dir <folder>', 'let the agent write there too; repeatable', (folder: string, all: string[] = []) => [
-      ...all,
-      folder,
-    ])
+    .option(
+      '--add-dir <folder>',
+      'let the agent write there too; repeatable',
+      (folder: string, all: string[] | undefined = []) => [...all, folder],
+    )
     .addHelpText('after', RUN_HELP)
     .action(async (words: string[], flags: RunFlags) => exit(await (await import('./run.ts')).run(words, flags)));
 

@@ -1,6 +1,5 @@
 import { HamesError } from '../protocol/errors.ts';
 
-/* oxlint-disable no-control-regex -- these patterns exist to find control characters */
 const UNSAFE = /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 const UNSAFE_IN_JSON = /[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
 

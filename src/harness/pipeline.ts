@@ -3,6 +3,7 @@ import type { ResultStatus } from '../protocol/events.ts';
 import type { CallBlock, Part } from '../protocol/messages.ts';
 import { clip, textOf } from '../protocol/text.ts';
 import type { Call, Outcome } from './extension.ts';
+import { wholeWords } from './redact.ts';
 import { argumentsOf, repair } from './repair.ts';
 import { check } from './schema.ts';
 import { definitionOf } from './setup.ts';
@@ -53,14 +54,14 @@ function fromReturn(value: unknown): Outcome {
 
 async function execute(turn: Turn, call: Call, value: unknown): Promise<Outcome> {
   const { id: sessionId, signal, sandbox } = turn;
-  const progress = (text: string): void => turn.emit({ type: 'tool_output', callId: call.id, text });
+  const live = wholeWords((text) => turn.emit({ type: 'tool_output', callId: call.id, text }));
   const abandoned = Promise.withResolvers<never>();
   let grace: NodeJS.Timeout | undefined;
   const onAbort = (): void => void (grace = setTimeout(abandoned.reject, GRACE_MS));
   if (signal.aborted) return NOT_STARTED;
   signal.addEventListener('abort', onAbort);
   try {
-    const running = call.tool.run(value, { sessionId, callId: call.id, signal, sandbox, progress });
+    const running = call.tool.run(value, { sessionId, callId: call.id, signal, sandbox, progress: live.write });
     return fromReturn(await Promise.race([running, abandoned.promise]));
   } catch (error) {
     if (error instanceof HamesError && (error.code === 'sandbox_unavailable' || error.code === 'workspace_missing')) {
@@ -70,6 +71,7 @@ async function execute(turn: Turn, call: Call, value: unknown): Promise<Outcome>
     }
     return signal.aborted ? STOPPED : outcomeOf('error', messageOf(error));
   } finally {
+    live.end();
     clearTimeout(grace);
     signal.removeEventListener('abort', onAbort);
   }

@@ -12,3 +12,20 @@ export function redactor(secrets: readonly string[]): (text: string) => string {
     .toSorted((a, b) => b.length - a.length);
   return (text) => values.reduce((clean, secret) => clean.replaceAll(secret, REDACTED), text);
 }
+
+/** Passes streamed text on, holding back an unfinished word, so that a key that arrives in two pieces is still found. */
+export function wholeWords(emit: (text: string) => void): { write(text: string): void; end(): void } {
+  let held = '';
+  let ended = false;
+  return {
+    write(more: string): void {
+      const text = held + more;
+      held = /[\w+/=-]*$/.exec(text.slice(-256))![0];
+      if (!ended && text.length > held.length) emit(text.slice(0, text.length - held.length));
+    },
+    end(): void {
+      ended = true;
+      if (held) emit(held);
+    },
+  };
+}

@@ -69,3 +69,20 @@ export async function check<Value>(schema: Schema<Value>, value: unknown): Promi
     ),
   };
 }
+
+const TYPES = new Set<unknown>(['string', 'number', 'integer', 'boolean', 'array', 'object', 'null']);
+
+/** Throws for a schema that no value could be checked against, which would otherwise show only after the work is done. */
+export async function assertUsable(schema: Schema): Promise<void> {
+  const described = toJsonSchema(schema);
+  if (isStandard(schema) || !described) return;
+  const parts = (await import('@cfworker/json-schema')).dereference(described);
+  for (const part of Object.values(parts)) {
+    if (typeof part === 'boolean') continue;
+    const { type = [], required = [], pattern = '', $ref, __absolute_ref__: target } = part;
+    if (![type].flat().every((name) => TYPES.has(name))) throw new Error(`${JSON.stringify(type)} is not a type`);
+    if (!Array.isArray(required)) throw new Error('"required" must be a list');
+    if (target !== undefined && !(target in parts)) throw new Error(`${$ref} refers to nothing in it`);
+    RegExp(pattern, 'u');
+  }
+}

@@ -1,9 +1,10 @@
 import type { Extension } from '../harness/extension.ts';
 import type { Loop } from '../harness/loop.ts';
+import { assertUsable } from '../harness/schema.ts';
 import type { Schema, Tool } from '../harness/tool.ts';
 import type { RetryOptions, Turn } from '../harness/turn.ts';
 import type { Model } from '../models/model.ts';
-import { HamesError } from '../protocol/errors.ts';
+import { HamesError, messageOf } from '../protocol/errors.ts';
 import type { Limits } from '../protocol/events.ts';
 import { formatBytes, isBlank } from '../protocol/text.ts';
 import type { SandboxFactory } from '../sandbox/sandbox.ts';
@@ -68,6 +69,14 @@ export function checkPrompt(prompt: string, model: Model): void {
   if (bytes > PROMPT_BYTES) throw promptTooLarge();
   const fits = (model.contextWindow ?? Infinity) * MOST_BYTES_PER_TOKEN;
   if (bytes > fits) throw promptTooLarge(`${formatBytes(fits)} for the window of ${model.name}`);
+}
+
+export async function checkOutput(schema: Schema): Promise<void> {
+  await assertUsable(schema).catch((error: unknown) => {
+    throw new HamesError('invalid_option', `The output schema cannot be used: ${messageOf(error)}. Mend that part.`, {
+      cause: error,
+    });
+  });
 }
 
 /** The limits that a turn really has. A cap in dollars that cannot be kept is refused, or if only the default, dropped. */

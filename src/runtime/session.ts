@@ -15,7 +15,7 @@ import { FORMAT, VERSION } from '../protocol/version.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { SessionStore } from '../session/store.ts';
 import { ActiveTurn, type Follower } from './active-turn.ts';
-import { type AgentOptions, checkPrompt, resolveLimits, type TurnOptions } from './options.ts';
+import { type AgentOptions, checkOutput, checkPrompt, resolveLimits, type TurnOptions } from './options.ts';
 import { systemPrompt } from './prompt.ts';
 import { requestAt } from './requests.ts';
 
@@ -166,6 +166,7 @@ export class Session {
     const { model, options } = this.#parts;
     const [log, tally] = [this.#log, this.#tally];
     try {
+      if (given) await checkOutput(given);
       const damage = await log.claim();
       if (input.length === 0 && log.isEmpty) throw new HamesError('invalid_option', 'A new session needs a prompt.');
       if (input.length > 0 || !isFinished(tally.ending) || this.#history.hasInput) {

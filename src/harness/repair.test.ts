@@ -1,0 +1,45 @@
+import { expect, test } from 'vitest';
+import { argumentsOf, repair } from './repair.ts';
+
+const schema = {
+  type: 'object',
+  required: ['path'],
+  properties: {
+    path: { type: 'string' },
+    limit: { type: 'integer' },
+    all: { type: 'boolean' },
+    note: { type: ['string', 'null'] },
+    items: { type: 'array', items: { type: 'object', properties: { n: { type: 'number' } } } },
+  },
+};
+
+test.each([
+  [
+    { limit: '5', all: 'true' },
+    { limit: 5, all: true },
+  ],
+  [{ items: '[{"n": "1.5"}]' }, { items: [{ n: 1.5 }] }],
+  [{ file_path: 'a' }, { path: 'a' }],
+  [{ limit: null, note: null }, { note: null }],
+])('mends %j', (given, mended) => {
+  expect(repair(given, schema, { file_path: 'path' })).toEqual(mended);
+});
+
+test.each([
+  { path: '5' },
+  { path: null },
+  { limit: 'five' },
+  { limit: '12345678901234567890' },
+  { items: '[{"n": 1' },
+  { file_path: 'a', path: 'b' },
+  { unknown: null, constructor: '1' },
+])('leaves %j for the schema to judge', (given) => {
+  expect(repair(given, schema, { file_path: 'path' })).toEqual(given);
+});
+
+test('drops a trailing comma outside strings, and completes nothing', () => {
+  const parse = (malformed) => argumentsOf({ input: {}, malformed });
+  expect(parse('{"a": ["x,]", "\\",}",], }')).toEqual({ a: ['x,]', '",}'] });
+  for (const broken of ['{"a": "cut', '{"a": 1', '[1]', '{"a": 1}{"a": 2}', `{"a": "${'x'.repeat(5_000_000)}`])
+    expect(parse(broken)).toBeUndefined();
+});

@@ -1,0 +1,145 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { globSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { DatabaseSync } from 'node:sqlite';
+import { expect, onTestFinished, test } from 'vitest';
+import { scratch } from '../../../test/support.ts';
+import { storeSuite } from '../../testing/store-suite.ts';
+import { sqliteStore } from './store.ts';
+
+const newPath = () => join(scratch(), 'data', 'sessions.db');
+const input = (text) => ({ type: 'input', text });
+const readAll = async (store, id) => (await Array.fromAsync(store.read(id))).flat();
+const brief = (events) => events.map((event) => event.reason ?? event.text);
+
+function open(path) {
+  const store = sqliteStore(path);
+  onTestFinished(() => store.close());
+  return store;
+}
+
+/** Another process, which runs `code` with `store`, prints a line and stays alive. */
+async function other(path, code) {
+  const script = `
+    import { sqliteStore } from ${JSON.stringify(join(import.meta.dirname, 'store.ts'))};
+    const store = sqliteStore(${JSON.stringify(path)});
+    ${code};
+    console.log('ready');
+    setInterval(() => store, 1000);`;
+  const child = spawn(process.execPath, ['--input-type=module', '-e', script], {
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  const closed = once(child, 'close');
+  const kill = async () => {
+    child.kill('SIGKILL');
+    await closed;
+  };
+  onTestFinished(kill);
+  await Promise.race([once(child.stdout, 'data'), closed.then(() => Promise.reject(new Error('it failed')))]);
+  return kill;
+}
+
+function tamper(path, sql) {
+  const db = new DatabaseSync(path);
+  db.exec(sql);
+  db.close();
+}
+
+for (const { name, run } of storeSuite(() => sqliteStore(newPath()))) test(name, run);
+
+test('refuses a session that another process holds, and gives it up the moment that process dies', async () => {
+  const path = newPath();
+  const kill = await other(
+    path,
+    `await (await store.claim('a')).append([{ type: 'turn_start', model: 'm/m', limits: {} }])`,
+  );
+  const store = open(path);
+  await expect(store.claim('a')).rejects.toMatchObject({ code: 'session_busy' });
+  expect(await store.list()).toMatchObject([{ status: 'running' }]);
+  await kill();
+  expect(await store.list()).toMatchObject([{ status: 'crashed' }]);
+  expect(await (await store.claim('a')).append([input('mine')])).toMatchObject([{ seq: 2 }]);
+});
+
+test('a writer that was taken for dead cannot append', async () => {
+  const path = newPath();
+  const stalled = await open(path).claim('a');
+  rmSync(`${path}-owners`, { recursive: true });
+  const store = open(path);
+  await (await store.claim('a')).append([input('new')]);
+  await expect(stalled.append([input('old')])).rejects.toMatchObject({ code: 'session_busy' });
+  expect(brief(await readAll(store, 'a'))).toEqual(['new']);
+});
+
+test('several processes can create the store at once', async () => {
+  const path = newPath();
+  const ids = ['a', 'b', 'c', 'd', 'e', 'f'];
+  await Promise.all(
+    ids.map((id) => other(path, `await (await store.claim('${id}')).append([{ type: 'input', text: 'x' }])`)),
+  );
+  expect((await open(path).list()).map(({ id }) => id).toSorted()).toEqual(ids);
+});
+
+test('every file and folder is for its owner alone', async () => {
+  const path = newPath();
+  await (await open(path).claim('a')).append([input('private')]);
+  const paths = [dirname(path), ...globSync(join(dirname(path), '**'))];
+  expect(paths).toContain(`${path}-wal`);
+  expect(paths.filter((each) => statSync(each).mode & 0o077)).toEqual([]);
+});
+
+test('a half-written last record is dropped, and later ones follow the whole ones', async () => {
+  const path = newPath();
+  const kill = await other(
+    path,
+    `const writer = await store.claim('a'); for (const text of 'xyz') await writer.append([{ type: 'input', text }])`,
+  );
+  await kill();
+  truncateSync(`${path}-wal`, statSync(`${path}-wal`).size - 100);
+  const store = open(path);
+  await (await store.claim('a')).append([input('later')]);
+  expect(brief(await readAll(store, 'a'))).toEqual(['x', 'y', 'later']);
+});
+
+test('names a changed, a removed and an unreadable event, and keeps the rest', async () => {
+  const path = newPath();
+  const store = open(path);
+  await (await store.claim('a')).append(['1', '2', '3', '4', '5', '6', '7', 'x'.repeat(5000), '9'].map(input));
+  tamper(
+    path,
+    `UPDATE events SET body = replace(body, '2', 'two') WHERE seq = 2; DELETE FROM events WHERE seq = 4;
+     UPDATE events SET body = '{"type":"inp' WHERE seq = 6; DELETE FROM blobs`,
+  );
+  expect(brief(await readAll(store, 'a'))).toEqual([
+    '1',
+    'event 2 fails its hash',
+    'two',
+    '3',
+    'event 4 is missing',
+    '5',
+    'event 6 cannot be read',
+    '7',
+    'event 8 cannot be read',
+    '9',
+  ]);
+});
+
+test('stores a large payload once', async () => {
+  const path = newPath();
+  const store = sqliteStore(path);
+  for (const id of 'abcdefghij') await (await store.claim(id)).append([input('long '.repeat(200_000))]);
+  await store.close();
+  expect(statSync(path).size).toBeLessThan(1_200_000);
+});
+
+test('refuses the log of a newer version, and a file that is no log, and changes neither', async () => {
+  const path = newPath();
+  await open(path).list();
+  tamper(path, 'PRAGMA user_version = 99');
+  await expect(open(path).list()).rejects.toThrow(/newer hames\. Upgrade/);
+  const junk = join(scratch(), 'sessions.db');
+  writeFileSync(junk, 'not a database, '.repeat(100));
+  await expect(open(junk).claim('a')).rejects.toThrow(/sessions\.db: .*move it away/);
+  expect(statSync(junk).size).toBe(1600);
+});

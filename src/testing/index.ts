@@ -1,0 +1,3 @@
+export type { ConformanceCase } from './conformance.ts';
+export * from './scripted-model.ts';
+export { storeSuite } from './store-suite.ts';

@@ -1,0 +1,128 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import {
+  type Agent,
+  type AgentOptions,
+  createAgent,
+  type JsonObject,
+  type ModelRequest,
+  type Session,
+  type SessionEvent,
+  textOf,
+} from '../src/index.ts';
+import type { ScriptedAnswer } from '../src/testing/script.ts';
+
+export const BIN: string = join(dirname(import.meta.dirname), 'bin', 'hames.js');
+
+/** A folder that is removed when the test ends. */
+export function scratch(): string {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'hames-test-')));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+export interface Place {
+  root: string;
+  workspace: string;
+  dataDir: string;
+  /** Holds a home of its own and no key. */
+  env: Record<string, string>;
+}
+
+export function newPlace(): Place {
+  const root = scratch();
+  const [workspace, home] = [join(root, 'work'), join(root, 'home')];
+  for (const folder of [workspace, home]) mkdirSync(folder);
+  return {
+    root,
+    workspace,
+    dataDir: join(home, '.local/share/hames'),
+    env: { HOME: home, PATH: process.env.PATH ?? '' },
+  };
+}
+
+/** An agent that is closed when the test ends. It has a workspace only if the options name one. */
+export function testAgent(options: AgentOptions, place: Place = newPlace()): Agent {
+  const agent = createAgent({ env: place.env, retry: { backoffMs: 1 }, ...options });
+  onTestFinished(() => agent.close());
+  return agent;
+}
+
+export function call(name: string, input: JsonObject | string = {}): ScriptedAnswer {
+  return { calls: [{ name, input }] };
+}
+
+export function bash(command: string, more: JsonObject = {}): ScriptedAnswer {
+  return call('bash', { command, ...more });
+}
+
+/** The text of each result that a request ends with. */
+export function resultsIn(request: ModelRequest | undefined): string[] {
+  const last = request?.messages.findLast((message) => message.role === 'user');
+  return last?.results.map(({ content }) => textOf(content)) ?? [];
+}
+
+/** What a request's last user message says beside its results. */
+export function wordsIn(request: ModelRequest | undefined): string {
+  return textOf(request?.messages.findLast((message) => message.role === 'user')?.content ?? []);
+}
+
+export async function eventsOf<Type extends SessionEvent['type']>(
+  session: Session,
+  type: Type,
+): Promise<Extract<SessionEvent, { type: Type }>[]> {
+  return (await Array.fromAsync(session.events())).filter(
+    (event): event is Extract<SessionEvent, { type: Type }> => event.type === type,
+  );
+}
+
+export interface Finished {
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+export interface Started {
+  child: ChildProcess;
+  /** What it has printed so far. */
+  seen: { stdout: string; stderr: string };
+  done: Promise<Finished>;
+}
+
+export interface CliOptions {
+  env?: Record<string, string>;
+  stdin?: string | Buffer;
+  cwd?: string;
+  /** A command that runs the rest of the command line. */
+  through?: string[];
+}
+
+/** Starts the built command line in a place's workspace. It is killed if it outlives the test. */
+export function startCli(place: Place, args: string[], { env, stdin, cwd, through = [] }: CliOptions = {}): Started {
+  const [program, ...rest] = [...through, process.execPath, BIN, ...args];
+  const child = spawn(program!, rest, { cwd: cwd ?? place.workspace, env: { ...place.env, ...env } });
+  child.stdin.on('error', () => {}).end(stdin);
+  const seen = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr'] as const)
+    child[name].setEncoding('utf8').on('data', (text: string) => (seen[name] += text));
+  const done = new Promise<Finished>((resolve) => child.on('close', (code) => resolve({ code, ...seen })));
+  onTestFinished(async () => {
+    child.kill('SIGKILL');
+    await done;
+  });
+  return { child, seen, done };
+}
+
+export function cli(place: Place, args: string[], options?: CliOptions): Promise<Finished> {
+  return startCli(place, args, options).done;
+}
+
+export function jsonLines<Line = SessionEvent>(text: string): Line[] {
+  return text
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => JSON.parse(line) as Line);
+}
