@@ -1,0 +1,105 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import { messageOf } from '../protocol/errors.ts';
+import { PromptCache } from './fake/cache.ts';
+import { CHAT } from './fake/chat.ts';
+import { parseBody, Refusal } from './fake/checks.ts';
+import { listen, type Listener } from './fake/listen.ts';
+import { MESSAGES } from './fake/messages.ts';
+import { respond, sendFault } from './fake/respond.ts';
+import type { Dialect, FakeReply, FakeRequest } from './fake/types.ts';
+import { replyFrom, type Script } from './script.ts';
+
+export type { FakeReply, FakeRequest, HttpFault, Quirk, SeenMessage, WireAnswer } from './fake/types.ts';
+
+const DIALECTS = new Map([
+  ['/v1/messages', MESSAGES],
+  ['/v1/chat/completions', CHAT],
+]);
+
+export interface FakeProviderOptions {
+  /** In tokens of four bytes; a million by default. */
+  contextWindow?: number;
+  /** The key to demand, in place of a made-up one. Empty demands none. */
+  apiKey?: string;
+}
+
+export interface FakeProvider extends Listener {
+  /** Points both providers here. With no model named, hames takes Anthropic's. */
+  env: Record<'ANTHROPIC_BASE_URL' | 'ANTHROPIC_API_KEY' | 'OPENAI_BASE_URL' | 'OPENAI_API_KEY', string>;
+  /** Those that were accepted. Only they reach the script. */
+  requests: FakeRequest[];
+  /** The reason for each request that a real provider would have refused. */
+  refusals: string[];
+}
+
+/**
+ * A provider on loopback that speaks Messages and Chat Completions, and refuses what the real ones refuse.
+ *
+ * @example
+ * const fake = await fakeProvider([{ status: 529 }, { text: 'Hal', fault: 'reset' }, 'Hello.']);
+ * const model = anthropicModel({ id: 'claude-sonnet-5-6', env: fake.env });
+ */
+export async function fakeProvider(
+  script: Script<FakeRequest, FakeReply>,
+  { contextWindow = 1_000_000, apiKey = 'made-up-key-for-the-fake-provider' }: FakeProviderOptions = {},
+): Promise<FakeProvider> {
+  const requests: FakeRequest[] = [];
+  const refusals: string[] = [];
+  const cache = new PromptCache();
+  const connections = new WeakMap<Socket, number>();
+  let [connectionCount, accepted] = [0, 0];
+
+  async function serve(
+    dialect: Dialect,
+    incoming: IncomingMessage,
+    raw: string,
+    response: ServerResponse,
+  ): Promise<void> {
+    const { headers, socket } = incoming;
+    const keys = [headers.authorization?.replace(/^Bearer /, ''), dialect === MESSAGES && headers['x-api-key']];
+    if (apiKey && !keys.includes(apiKey)) throw new Refusal({ status: 401, message: 'Incorrect API key provided' });
+    const body = parseBody(raw);
+    const reading = dialect.read(body, headers);
+    const tokens = reading.pieces.reduce((sum, piece) => sum + piece.tokens, 0);
+    if (tokens > contextWindow) throw new Refusal(dialect.overflow(tokens, contextWindow));
+
+    const model = body.model as string;
+    const { system, tools, messages } = reading;
+    const connection = connections.get(socket) ?? connectionCount++;
+    connections.set(socket, connection);
+    const over = new AbortController();
+    if (response.destroyed) over.abort();
+    response.once('close', (): void => over.abort());
+    const wire = { protocol: dialect.protocol, body, raw, headers, connection, signal: over.signal };
+    const request = { model, system, tools, messages, ...cache.visit(dialect, model, reading), ...wire };
+    requests.push(request);
+
+    const serial = accepted++;
+    const reply = await replyFrom(script, request, serial).catch((error: unknown) =>
+      error instanceof Error ? error : new Error(String(error)),
+    );
+    respond(response, dialect, reply, { model, serial, usage: { ...request.usage, output: 0 }, reading });
+  }
+
+  const listener = await listen(async (incoming, raw, response): Promise<void> => {
+    const path = incoming.url?.replace(/\?.*/, '') ?? '';
+    const dialect = incoming.method === 'POST' ? DIALECTS.get(path) : undefined;
+    try {
+      if (!dialect) throw new Refusal({ status: 404, message: `Not found: ${incoming.method} ${path}` });
+      await serve(dialect, incoming, raw, response);
+    } catch (error) {
+      refusals.push(messageOf(error));
+      const fault = error instanceof Refusal ? error.fault : { status: 400, message: messageOf(error) };
+      sendFault(response, dialect ?? CHAT, fault);
+    }
+  });
+  const { url } = listener;
+  const env = {
+    ANTHROPIC_BASE_URL: url,
+    ANTHROPIC_API_KEY: apiKey,
+    OPENAI_BASE_URL: `${url}/v1`,
+    OPENAI_API_KEY: apiKey,
+  };
+  return { ...listener, env, requests, refusals };
+}
