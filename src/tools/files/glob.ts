@@ -1,0 +1,39 @@
+import { RESULT_BYTES, toolOutput, type ToolOutput } from '../../harness/tool.ts';
+import { type FileContext, show } from './locate.ts';
+import { fit } from './page.ts';
+import { comparePaths, ripgrep, scopeOf } from './ripgrep.ts';
+
+export interface GlobInput {
+  pattern: string;
+  path?: string;
+}
+
+const MOST_PATHS = 200;
+const FOOTER_BYTES = 512;
+
+export async function glob({ pattern, path }: GlobInput, context: FileContext): Promise<ToolOutput> {
+  const scope = await scopeOf(context, path, pattern);
+  const { note, kind, label } = scope.root;
+  if (kind === 'file') throw new Error(`${label} is a file. Give a folder as path.`);
+  let paths: string[] = [];
+  let total = 0;
+  const { notice, complaint } = await ripgrep(context, scope, ['--files'], (text: string): string => {
+    const printed = text.split('\0');
+    const rest = printed.pop() ?? '';
+    const found = printed.flatMap((name) => scope.admit(name) ?? []);
+    total += found.length;
+    const last = paths[MOST_PATHS - 1];
+    const early = last === undefined ? found : found.filter((name) => comparePaths(name, last) < 0);
+    paths = [...paths, ...early].sort(comparePaths).slice(0, MOST_PATHS);
+    return rest;
+  });
+  if (complaint) throw new Error(`The search failed: ${complaint}`);
+
+  const shown = paths.map((name) => show(context.sandbox, name));
+  const lines = fit(shown, RESULT_BYTES - FOOTER_BYTES - Buffer.byteLength(note));
+  if (total === 0) lines.push(`No files match.${scope.skipped}`);
+  else if (lines.length < total)
+    lines.push(`[The first ${lines.length} of ${total} files. Narrow the pattern or path.]`);
+  if (notice) lines.push(notice);
+  return toolOutput({ content: note + lines.join('\n') });
+}
