@@ -1,5 +1,5 @@
 const NAME =
-  /(?:token|secret|passw(?:or)?d|passphrase|credential|(?:api|access|secret|private|ssl)key|sshpass|smtppass)s?(?:_|$)(?<!tokens_?)|(?:^|_)(?:keys?|pass|pwd|pw|pat|auth|oauth|authorization|bearer|jwt|cookies?|session|dsn|webhook|otp)(?:_|$)/;
+  /(?:token|secret|passw(?:or)?d|passphrase|credential|(?:api|access|secret|private)key|sshpass|smtppass)s?(?:_|$)|key$|(?:^|_)(?:keys?|pass|pwd|pw|pat|auth|oauth|authorization|bearer|jwt|cookies?|session|dsn|webhook|otp)(?:_|$)/;
 
 const SHAPES = [
   /\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|xai-|gsk_|pypi-|dop_v1_|hvs\.|ya29\.)[\w-]{16}/,
@@ -13,12 +13,13 @@ const SHAPES = [
 ];
 
 /** A password in any URL, or a bare user in a web URL, which is how tokens are written there. */
-const LOGIN = /(?<=:\/\/)[^\s/:@]*:[^\s/]*@|(?<=https?:\/\/)[^\s/@]+@/gi;
+const LOGIN = /(?<=:\/\/)[^\s/:@[]*:(?:[^\s/]*|(?!\d+\/)[^\s@]{1,200})@|(?<=https?:\/\/)[^\s/@]+@/gi;
 
-/** Whether a variable or setting is one that holds a credential, going by its name. A switch holds none. */
+/** Whether a variable or setting is one that holds a credential, going by its name. A switch or a count holds none. */
 export function namesCredential(name: string, value: string): boolean {
   const words = name.replace(/(?<=[a-z])(?=[A-Z])|[^A-Za-z]+/g, '_').toLowerCase();
-  return NAME.test(words) && !/^(?:true|false|[01]|)$/i.test(value);
+  const harmless = words.includes('tokens') ? /^\d*$/ : /^(?:true|false|[01]|)$/i;
+  return NAME.test(words) && !harmless.test(value);
 }
 
 export function holdsCredential(text: string, secrets: readonly string[]): boolean {

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { closeSync, constants, mkdirSync, mkdtempSync, openSync, realpathSync, rmdirSync, rmSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { attempt, entriesOf, entryAt } from './paths.ts';
-import type { HostPrograms } from './programs.ts';
+import { attempt, entriesOf, entryAt, within } from './paths.ts';
+import { HostPrograms } from './programs.ts';
 import type { SandboxOptions } from './sandbox.ts';
 
 /** A crashed session that is continued within this time finds its /tmp again. */
@@ -60,12 +60,12 @@ export class Folders {
   }
 
   /** Removes this session's temporary files, and those that crashed sessions left long ago. */
-  async clean(programs: HostPrograms): Promise<void> {
+  async clean(): Promise<void> {
     attempt(() => rmdirSync(this.#path('kept', this.#session)));
     for (const { name } of entriesOf(this.#path('run'))) {
       const folder = this.#path('run', name);
       const isDue = name === this.#session || Date.now() - (entryAt(folder)?.mtimeMs ?? Infinity) > LEFTOVER_MS;
-      if (isDue && !isInUse(folder)) await remove(folder, programs);
+      if (isDue && !isInUse(folder)) await remove(folder, this.#options);
     }
   }
 
@@ -89,11 +89,12 @@ function isInUse(folder: string): boolean {
 }
 
 /** Follows no link. What cannot be removed now is tried again as a leftover. */
-async function remove(folder: string, programs: HostPrograms): Promise<void> {
+async function remove(folder: string, { workspace, addDirs, env }: SandboxOptions): Promise<void> {
   try {
     await rm(folder, { recursive: true, force: true });
   } catch {
     // Commands leave read-only folders, as Go does, and trees deeper than a path can be long.
+    const programs = new HostPrograms(env, (path) => [workspace, ...addDirs].some((open) => within(path, open)));
     await programs.run('chmod', ['-R', 'u+rwX', folder]).catch(() => {});
     await programs.run('rm', ['-rf', folder]).catch(() => {});
   }

@@ -1,10 +1,10 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Mounts } from './mounts.ts';
-import { attempt, entriesOf, entryAt, route } from './paths.ts';
+import { attempt, entriesOf, entryAt, route, within } from './paths.ts';
 
 /** Lets git work in a writable folder, while its hooks and the place of its git folder stay as they are. */
-export function addRepository(mounts: Mounts, folder: string): void {
+export function addRepository(mounts: Mounts, folder: string, own: readonly string[]): void {
   const dotGit = join(folder, '.git');
   const entry = entryAt(dotGit);
   if (entry?.isDirectory()) addGitFolder(mounts, dotGit);
@@ -16,7 +16,9 @@ export function addRepository(mounts: Mounts, folder: string): void {
   if (!record || dotGitNamedBy(record) !== dotGit || basename(dirname(record)) !== 'worktrees') return;
   const common = dirname(dirname(record));
   const isRepository = entryAt(join(common, 'HEAD'))?.isFile() && entryAt(join(common, 'objects'));
-  if (isRepository && mounts.controls(record) === mounts.controls(common)) addGitFolder(mounts, common);
+  // A record that commands can write proves nothing about a folder that they cannot.
+  const isForgeable = (mounts.controls(record) || own.some((path) => within(record, path))) && !mounts.controls(common);
+  if (isRepository && !isForgeable) addGitFolder(mounts, common);
 }
 
 function addGitFolder(mounts: Mounts, path: string): void {

@@ -37,10 +37,6 @@ export class Instance {
     this.#folders = folders;
   }
 
-  get programs(): HostPrograms | undefined {
-    return this.#launch?.programs;
-  }
-
   async start(workspace: string, prepare: Prepare, notify: LaunchContext['notify']): Promise<void> {
     const pin: LaunchContext['pin'] = (path, { watch }) => {
       const made = new Pin(path);

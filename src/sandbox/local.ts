@@ -1,7 +1,6 @@
 import { HamesError } from '../protocol/errors.ts';
 import type { Folders } from './folders.ts';
 import type { Instance, Prepare } from './instance.ts';
-import type { HostPrograms } from './programs.ts';
 import type { Command, ExecOptions, Sandbox, SandboxOptions } from './sandbox.ts';
 
 /** What sets one kind of sandbox on this machine apart from another. */
@@ -20,7 +19,7 @@ export class LocalSandbox implements Sandbox {
   readonly #confinement: Confinement;
   readonly #notices = new Set<string>();
   #instance: Instance | undefined;
-  #programs: HostPrograms | undefined;
+  #hasFiles = false;
   /** Why the last instance was stopped, until another has started. */
   #staleness: string | undefined;
   #queue: Promise<unknown> = Promise.resolve();
@@ -56,10 +55,10 @@ export class LocalSandbox implements Sandbox {
 
   close(): Promise<void> {
     return this.#inTurn(async () => {
-      const programs = this.#programs;
       await this.#instance?.stop();
-      this.#instance = this.#programs = this.#staleness = undefined;
-      if (programs) await (await this.#folders()).clean(programs);
+      if (this.#hasFiles) await (await this.#folders()).clean();
+      this.#instance = this.#staleness = undefined;
+      this.#hasFiles = false;
     });
   }
 
@@ -81,11 +80,8 @@ export class LocalSandbox implements Sandbox {
       this.#instance = undefined;
     }
     const instance = new (await import('./instance.ts')).Instance(await this.#folders());
-    try {
-      await instance.start(this.workspace, this.#confinement.prepare, (notice) => this.#notices.add(notice));
-    } finally {
-      this.#programs = instance.programs ?? this.#programs;
-    }
+    this.#hasFiles = true;
+    await instance.start(this.workspace, this.#confinement.prepare, (notice) => this.#notices.add(notice));
     if (this.#staleness) {
       this.#notices.add(
         `The sandbox was restarted because ${this.#staleness}. Processes of earlier commands have ended. Commands start in ${this.workspace}.`,

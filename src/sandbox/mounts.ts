@@ -4,19 +4,21 @@ import { within, type Route } from './paths.ts';
 /** Where hames's own files show inside. No folder that a user can grant lies above it. */
 export const INSIDE = '/.hames';
 
-export type Mount = { path: string } & (
-  | /** The host's folder. */ { kind: 'write' }
-  | /** The host's file or folder. `guarded` gives the reason if it is read-only among writable things. */ {
-      kind: 'read';
-      guarded?: string;
-      /** Whether commands must see the new one when the host replaces it. */
-      watch?: boolean;
-    }
-  | /** A writable folder of the sandbox's own, named by `store`. */ { kind: 'private'; store: 'tmp' | `home${string}` }
-  | /** Nothing, where the host has something. */ { kind: 'hidden' }
-  | { kind: 'link'; target: string }
-  | /** Text in place of the host's file. */ { kind: 'file'; text: string }
-);
+export type Mount =
+  /** The host's folder. */
+  | { kind: 'write'; path: string }
+  /**
+   * The host's file or folder. `guarded` is the reason why it is read-only among writable things. With `watch`,
+   * commands must see the new one when the host replaces it.
+   */
+  | { kind: 'read'; path: string; guarded?: string; watch?: boolean }
+  /** A writable folder of the sandbox's own. */
+  | { kind: 'private'; path: string; store: 'tmp' | `home${string}` }
+  /** Nothing, where the host has something. */
+  | { kind: 'hidden'; path: string }
+  | { kind: 'link'; path: string; target: string }
+  /** Text in place of the host's file. */
+  | { kind: 'file'; path: string; text: string };
 
 /** What commands see at each path. It says nothing of how that is enforced. */
 export class Mounts {

@@ -1,4 +1,4 @@
-import { lstatSync, readlinkSync, readdirSync, type Dirent, type Stats } from 'node:fs';
+import { accessSync, lstatSync, readlinkSync, readdirSync, type Dirent, type Stats } from 'node:fs';
 import { dirname, join } from 'node:path';
 
 /** Whether `path` is `folder` or lies below it. Both are absolute and normal. */
@@ -18,6 +18,10 @@ export function attempt<T>(look: () => T): T | undefined {
 /** What is at a path, without following a link there. */
 export function entryAt(path: string): Stats | undefined {
   return attempt(() => lstatSync(path, { throwIfNoEntry: false }));
+}
+
+export function canAccess(path: string, mode: number): boolean {
+  return attempt(() => accessSync(path, mode) ?? true) ?? false;
 }
 
 export function entriesOf(folder: string): Dirent[] {

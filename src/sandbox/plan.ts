@@ -63,7 +63,7 @@ export function makePlan({ workspace, addDirs, env, dataDir }: SandboxOptions): 
       problem = `The sandbox cannot open ${folder} to commands, as it holds ${reason}. Name a folder inside it instead`;
     else if (!mounts.controls(folder)) mounts.add({ kind: 'write', path: folder });
   }
-  for (const folder of granted) if (mounts.controls(folder)) addRepository(mounts, folder);
+  for (const folder of granted) if (mounts.controls(folder)) addRepository(mounts, folder, own);
 
   hideSystemSecrets(mounts);
   const toolchains = addToolchains(mounts, env, home, own);

@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process';
-import { accessSync, constants } from 'node:fs';
+import { constants } from 'node:fs';
 import { HamesError } from '../protocol/errors.ts';
 import { searchPath, type Environment } from './environment.ts';
-import { attempt, entryAt, trustedRoute, type Controlled } from './paths.ts';
+import { canAccess, entryAt, trustedRoute, type Controlled } from './paths.ts';
 
 /** The programs that hames runs outside the sandbox. None comes from a place that commands can write. */
 export class HostPrograms {
@@ -21,7 +21,7 @@ export class HostPrograms {
       .map((folder) => `${folder}/${name}`)
       .find((path) => {
         const found = entryAt(path) && trustedRoute(path, this.#controlled);
-        return found && entryAt(found.real)?.isFile() && attempt(() => accessSync(path, constants.X_OK) ?? true);
+        return found && entryAt(found.real)?.isFile() && canAccess(path, constants.X_OK);
       });
   }
 

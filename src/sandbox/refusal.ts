@@ -11,6 +11,7 @@ export function refusalOf(
   ...[path, access]: Parameters<Sandbox['refusal']>
 ): string | undefined {
   const { mounts, home, own } = plan;
+  if (plan.problem) return plan.problem.message;
   const mount = mounts.at(path);
   if (mount?.kind === 'write') return undefined;
   if (own.some((folder) => within(path, folder)))

@@ -9,7 +9,7 @@ import type { SandboxOptions } from './sandbox.ts';
 
 /** Settings that show with a toolchain, or with the system. */
 const TOOLCHAIN_SETTINGS = ['etc/npmrc', '.npmrc', 'pip.conf', '.condarc', 'config.toml'];
-const SYSTEM_SETTINGS = ['/etc/gitconfig', '/etc/npmrc', '/etc/pip.conf', '/etc/xdg/pip/pip.conf'];
+const SYSTEM_SETTINGS = ['/etc/gitconfig', '/etc/npmrc', '/usr/etc/npmrc', '/etc/pip.conf', '/etc/xdg/pip/pip.conf'];
 
 /** These need a key, a program or a file that is not inside, or a terminal. */
 const UNUSABLE_GIT_SETTING =

@@ -14,6 +14,8 @@ export const SUPERVISOR_SCRIPT = `
 _h_control=\${0%/*} _h_workspace=$1 _h_mark=$2 _h_waiters=()
 set -m
 trap : PIPE
+# Without it, each new bash looks the user up.
+export SHELL
 
 # Node passes on what hames itself inherited, which may be a socket or a folder of the host.
 for _h_fd in /dev/fd/*; do
@@ -60,16 +62,22 @@ _h_processes() {
 }
 
 # Adds to $groups those of all marked processes and all descendants, and sets $alive to the ones that have members.
+# Parents come first, or a script could see its child end and go on to its next line before it is signalled itself.
 _h_find() {
-  local table=$(_h_processes "$1") members=' ' before= pid parent group marked
+  local table=$(_h_processes "$1") members=' ' marks=' ' before= pid parent group marked
   alive=' '
+  set -- $table
+  while (($#)); do
+    [[ $4 == 1 ]] && marks="$marks$1 "
+    shift 4
+  done
   while [[ $members != "$before" ]]; do
     before=$members
     set -- $table
     while (($#)); do
       pid=$1 parent=$2 group=$3 marked=$4
       shift 4
-      [[ $marked == 1 || $groups == *" $group "* || $members == *" $parent "* ]] || continue
+      [[ ($marked == 1 && $marks != *" $parent "*) || $groups == *" $group "* || $members == *" $parent "* ]] || continue
       [[ $group -le 1 || $group == $$ || $members == *" $pid "* ]] && continue
       members="$members$pid "
       [[ $alive == *" $group "* ]] || alive="$alive$group "

@@ -89,7 +89,7 @@ export class Supervisor {
     });
     // Only timers keep the process alive, and they run only while somebody waits.
     child.unref();
-    for (const stream of child.stdio) (stream as Socket | null)?.on('error', () => {}).unref();
+    for (const stream of child.stdio ?? []) (stream as Socket | null)?.on('error', () => {}).unref();
 
     const steps = [patiently(child, ready.promise), this.#pipes.open()];
     await Promise.allSettled(steps);
@@ -136,7 +136,7 @@ export class Supervisor {
     const child = this.#child;
     if (child) {
       await this.#finish(child, this.#ended);
-      for (const stream of child.stdio) stream?.destroy();
+      for (const stream of child.stdio ?? []) stream?.destroy();
     }
     this.#pipes.close();
   }

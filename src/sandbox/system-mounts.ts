@@ -1,6 +1,6 @@
-import { accessSync, constants } from 'node:fs';
+import { constants } from 'node:fs';
 import type { Mounts } from './mounts.ts';
-import { attempt, entriesOf, entryAt, route } from './paths.ts';
+import { canAccess, entriesOf, entryAt, route } from './paths.ts';
 
 /** Only these show. The rest of /var, /run and /nix holds sockets, which a read-only mount does not close. */
 const SYSTEM = [
@@ -27,7 +27,8 @@ export function hideSystemSecrets(mounts: Mounts): void {
       const path = `${folder}/${entry.name}`;
       const stats = entry.isSymbolicLink() ? undefined : entryAt(path);
       if (!stats || mounts.at(path)?.kind !== 'read') continue;
-      const isPrivate = !(stats.mode & constants.S_IROTH) && attempt(() => accessSync(path, constants.R_OK) ?? true);
+      const isProgram = stats.isFile() && stats.mode & constants.S_IXUSR && folder.endsWith('/bin');
+      const isPrivate = !(stats.mode & constants.S_IROTH) && !isProgram && canAccess(path, constants.R_OK);
       // Users keep their keys in /etc/environment too.
       if (isPrivate || stats.isSocket() || /^\/etc\/environment(?:\.d)?$/.test(path))
         mounts.add({ kind: 'hidden', path });

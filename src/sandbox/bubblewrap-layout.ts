@@ -1,0 +1,100 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { explainFailure } from './bubblewrap-errors.ts';
+import { digest } from './folders.ts';
+import type { LaunchContext } from './instance.ts';
+import { place } from './mount-points.ts';
+import { INSIDE, type Mount } from './mounts.ts';
+import { entryAt } from './paths.ts';
+import type { Pin } from './pins.ts';
+import type { Plan } from './plan.ts';
+import type { SandboxOptions } from './sandbox.ts';
+
+/** Turns a plan into bubblewrap's mounts, and checks that they are, and stay, what the plan meant. */
+export class Layout {
+  readonly #plan: Plan;
+  readonly #context: LaunchContext;
+  readonly #project: string;
+  readonly #mounted: string[] = [];
+  /** The host's files that commands must see at the same path. */
+  readonly #bound: Pin[] = [];
+  #root: string | undefined;
+
+  constructor(plan: Plan, options: SandboxOptions, context: LaunchContext) {
+    this.#plan = plan;
+    this.#context = context;
+    this.#project = digest(`${options.workspace}\0${plan.home}`);
+  }
+
+  args(): string[] {
+    const mounts = this.#plan.mounts.list();
+    const args = mounts.flatMap((mount) => this.#argsFor(mount));
+    // Last, because the mounts inside a hidden folder need their mount points made first.
+    const emptied = args.flatMap((arg, index) => (arg === '--tmpfs' ? ['--remount-ro', args[index + 1]!] : []));
+    return [...args, ...emptied];
+  }
+
+  /** bwrap goes by paths, and another session's commands may have swapped one for a link while it did. */
+  confirm(proc: string): void {
+    // Some hardened systems let nobody look into another process.
+    if (!existsSync(`${proc}/root${INSIDE}`)) return;
+    this.#root = `${proc}/root`;
+    const unescape = (path: string): string =>
+      path.replace(/\\(\d{3})/g, (_, code: string) => String.fromCharCode(parseInt(code, 8)));
+    const points = new Set(
+      readFileSync(`${proc}/mountinfo`, 'utf8')
+        .split('\n')
+        .map((line) => unescape(line.split(' ')[4] ?? '')),
+    );
+    const wrong = this.#mounted.find((path) => !points.has(path)) ?? this.displaced();
+    if (wrong) throw explainFailure('bwrap', `${wrong} changed while it was being mounted`);
+  }
+
+  displaced(): string | undefined {
+    return this.#root && this.#bound.find((pin) => !pin.isAt(`${this.#root}${pin.path}`))?.path;
+  }
+
+  #argsFor(mount: Mount): string[] {
+    const { path } = mount;
+    const around = this.#plan.mounts.around(mount);
+    const coversHost = this.#plan.mounts.showsHost(dirname(path));
+    if (mount.kind === 'link' && coversHost) return [];
+
+    const isFolder = mount.kind === 'private' || (mount.kind !== 'file' && entryAt(path)?.isDirectory());
+    if (around?.kind === 'private') {
+      // bwrap would make the mount point itself, through any link that commands left on the way.
+      const isEntry = mount.kind === 'link' || mount.kind === 'file';
+      place(this.#storeOf(around), relative(around.path, path), isEntry ? mount : isFolder ? 'folder' : 'file');
+      if (isEntry) return [];
+    }
+    if (mount.kind === 'link') return ['--symlink', mount.target, path];
+
+    this.#mounted.push(path);
+    if (mount.kind === 'write' || (mount.kind === 'read' && (mount.guarded || mount.watch))) {
+      this.#bound.push(this.#context.pin(path, { watch: true }));
+    } else if (mount.kind !== 'read' && coversHost) {
+      // A cover falls off when the host replaces the file under it.
+      this.#context.pin(path, { watch: true });
+    }
+    switch (mount.kind) {
+      case 'write':
+        return ['--bind', path, path];
+      case 'read':
+        return ['--ro-bind', path, path];
+      case 'private':
+        return ['--bind', this.#storeOf(mount), path];
+      case 'hidden':
+        return isFolder ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path];
+      case 'file': {
+        const source = join(this.#context.control, `file-${this.#mounted.length}`);
+        writeFileSync(source, mount.text, { mode: 0o600 });
+        return ['--ro-bind', source, path];
+      }
+    }
+  }
+
+  #storeOf({ store }: Mount & { kind: 'private' }): string {
+    const { folders } = this.#context;
+    return store === 'tmp' ? folders.makeTemporary(store) : folders.make('projects', this.#project, store);
+  }
+}
