@@ -13,10 +13,14 @@ exec node "$0" "$@"
 
 // Everything in bin/ must run on Node 12, so it uses no newer syntax and no `node:` imports.
 const { cacheFolder, nodeIsRecent } = require('./machine.js');
+const main = `${__dirname}/../dist/cli/main.cjs`;
 
-if (nodeIsRecent) {
+if (!require('fs').existsSync(main)) {
+  const fix = 'In a clone, run `npm run build`. From a git URL, install again with `--ignore-scripts=false`.';
+  require('./child.js').fail(new Error(`This copy is not built. ${fix}`));
+} else if (nodeIsRecent) {
   require('module').enableCompileCache(`${cacheFolder}/compile`);
-  require(`${__dirname}/../dist/cli/main.cjs`);
+  require(main);
 } else {
   require('./pinned-node.js').restartOnPinnedNode();
 }

@@ -3,6 +3,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { fail, handOver, runStep } from '../bin/child.js';
 import { nodeIsRecent } from '../bin/machine.js';
 import { pinnedNode } from '../bin/pinned-node.js';
+import { refillDestination, restoreDestination } from './global-git-install.js';
 import { build, installDependencies, root } from './setup.js';
 import { installPrograms } from './system-packages.js';
 
@@ -60,10 +61,12 @@ async function main() {
   const run = tasks[task];
   if (!run) throw new Error(`Name one of these tasks: ${Object.keys(tasks).join(', ')}.`);
   if (process.env.npm_lifecycle_event) dieWithNpm();
+  const destination = restoreDestination();
   const node = nodeIsRecent ? process.execPath : await pinnedNode();
   const toolchain = { node, env: { ...process.env, PATH: `${dirname(node)}${delimiter}${userEnvironment().PATH}` } };
   await installDependencies(toolchain);
   await run(toolchain);
+  if (destination) refillDestination(destination);
 }
 
 main().catch(fail);

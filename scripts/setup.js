@@ -15,15 +15,15 @@ const installedRecord = join(root, 'node_modules/.package-lock.json');
 
 /** @typedef {{ node: string, env: NodeJS.ProcessEnv }} Toolchain A recent Node, and an environment with it on PATH. */
 
-/** @type {(path: string) => Record<string, { version?: string, optional?: boolean }>} */
-function packagesIn(path) {
+/** @type {(path?: string) => Record<string, { version?: string, optional?: boolean, dev?: boolean }>} */
+export function lockedPackages(path = join(root, 'package-lock.json')) {
   return existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')).packages : {};
 }
 
 /** @type {() => boolean} */
 function dependenciesAreCurrent() {
-  const installed = packagesIn(installedRecord);
-  return Object.entries(packagesIn(join(root, 'package-lock.json'))).every(
+  const installed = lockedPackages(installedRecord);
+  return Object.entries(lockedPackages()).every(
     ([path, { version, optional }]) =>
       path === '' || (installed[path] ? installed[path].version === version : optional),
   );

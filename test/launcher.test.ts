@@ -95,7 +95,7 @@ function machine({ version = '20.20.2', micromamba = '' } = {}) {
 function machineWithClone(options = {}) {
   const m = machine(options);
   fs.rmSync(join(m.clone, 'dist'), { recursive: true });
-  for (const file of ['package.json', 'scripts/run.js', 'scripts/setup.js', 'scripts/system-packages.js']) {
+  for (const file of ['package.json', ...fs.globSync('scripts/*.js', { cwd: repository })]) {
     fs.cpSync(join(repository, file), join(m.clone, file));
   }
   for (const file of ['tsconfig.json', 'tsconfig.build.json', 'src/models/catalogue.generated.ts'])
@@ -174,6 +174,11 @@ describe('choosing a Node', () => {
     const m = machine({ version: '24.15.0' });
     await viaNode(m, 'exit', '3').ended;
     expect(fs.globSync('.cache/hames/compile/*/*', { cwd: m.home })).toHaveLength(1);
+  });
+
+  test('a copy without a build says how to get one', async () => {
+    const run = await viaShell(machineWithClone()).ended;
+    expect(run).toMatchObject({ code: 1, stderr: expect.stringMatching(/^hames: This copy is not built\. .*\n$/) });
   });
 
   test('a recent Node needs no writable cache', async () => {
