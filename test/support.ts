@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import {
   type Agent,
   type AgentOptions,
@@ -13,7 +13,8 @@ import {
   type SessionEvent,
   textOf,
 } from '../src/index.ts';
-import type { ScriptedAnswer } from '../src/testing/script.ts';
+import { type FakeProvider, fakeProvider, type FakeReply, type FakeRequest } from '../src/testing/fake-provider.ts';
+import type { Script, ScriptedAnswer } from '../src/testing/script.ts';
 
 export const BIN: string = join(dirname(import.meta.dirname), 'bin', 'hames.js');
 
@@ -125,4 +126,14 @@ export function jsonLines<Line = SessionEvent>(text: string): Line[] {
     .split('\n')
     .filter(Boolean)
     .map((line) => JSON.parse(line) as Line);
+}
+
+/** A strict fake provider that must have refused nothing by the end of the test. */
+export async function provider(script: Script<FakeRequest, FakeReply>): Promise<FakeProvider> {
+  const fake = await fakeProvider(script);
+  onTestFinished(async () => {
+    await fake.close();
+    expect(fake.refusals).toEqual([]);
+  });
+  return fake;
 }

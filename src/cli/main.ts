@@ -36,4 +36,5 @@ async function exit(code: number): Promise<void> {
   process.exit(code);
 }
 
+process.removeAllListeners('warning').on('warning', ({ message }) => say(`warning: ${message}`));
 void main().catch(report).then(exit);

@@ -50,7 +50,7 @@ export function program(exit: (code: number) => void): Command {
     .option(
       '--add-dir <folder>',
       'let the agent write there too; repeatable',
-      (folder: string, all: string[] | undefined = []) => [...all, folder],
+      (folder: string, all: string[] | undefined) => [...(all ?? []), folder],
     )
     .addHelpText('after', RUN_HELP)
     .action(async (words: string[], flags: RunFlags) => exit(await (await import('./run.ts')).run(words, flags)));

@@ -87,9 +87,8 @@ export function createAgent(options: AgentOptions = {}): Agent {
   }
 
   async function closeAll(): Promise<void> {
-    const closed = await Promise.allSettled([...open.values()].map((each) => each.close()));
+    await Promise.all([...open.values()].map((each) => each.close()));
     if (!options.store) await store.close();
-    for (const result of closed) if (result.status === 'rejected') throw result.reason;
   }
 
   const close = (): Promise<void> => (closing ??= closeAll());

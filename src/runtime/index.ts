@@ -15,7 +15,14 @@ export { defineTool, type Schema, type Tool, type ToolContext, type ToolOutput, 
 export type { RetryOptions, Turn } from '../harness/turn.ts';
 
 export * from '../models/model.ts';
-export { hasConfiguredModel } from '../models/resolve.ts';
+export {
+  anthropicModel,
+  type AnthropicOptions,
+  chatModel,
+  hasConfiguredModel,
+  type ModelOptions,
+  type Price,
+} from '../models/resolve.ts';
 
 export { bubblewrapSandbox } from '../sandbox/bubblewrap.ts';
 export { noSandbox } from '../sandbox/none.ts';

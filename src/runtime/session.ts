@@ -9,7 +9,7 @@ import { Tally, type TurnUsage } from '../harness/tally.ts';
 import type { Schema } from '../harness/tool.ts';
 import type { Turn } from '../harness/turn.ts';
 import type { Model, ModelRequest } from '../models/model.ts';
-import { HamesError } from '../protocol/errors.ts';
+import { HamesError, messageOf } from '../protocol/errors.ts';
 import type { AgentEvent, Ending, EventData, Limits, SessionEvent } from '../protocol/events.ts';
 import { FORMAT, VERSION } from '../protocol/version.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
@@ -123,15 +123,17 @@ export class Session {
 
   async #close(): Promise<void> {
     const { sandbox, onClose } = this.#parts;
-    try {
-      await this.interrupt();
-      await sandbox?.close();
-      for (const hooks of this.#hooks) await hooks.close?.();
-    } finally {
-      // A hook may have started it again.
-      await sandbox?.close();
-      onClose();
+    const closeSandbox = (): Promise<void> | undefined => sandbox?.close();
+    await this.interrupt();
+    // A hook may start the sandbox again. No failure here may skip the rest, or hide how the last turn went.
+    for (const step of [closeSandbox, ...this.#hooks.map((hooks) => () => hooks.close?.()), closeSandbox]) {
+      try {
+        await step();
+      } catch (error) {
+        process.emitWarning(`While closing session ${this.id}: ${messageOf(error)}`, 'HamesWarning');
+      }
     }
+    onClose();
   }
 
   async #take<Output>(
