@@ -20,8 +20,9 @@ export class Tracker {
   #obstacle = 'is a home folder or the root';
   /** Scans run one after another. A failure waits here for the next hook that awaits them. */
   #scans: Promise<void> = Promise.resolve();
+  #waiting = 0;
   #scanMs = 0;
-  /** Set once this turn's baseline has begun. Until a call may write, nothing needs it. */
+  /** Set once this turn's first scan has begun. Until a call may write, nothing needs it. */
   #turn: { wrote: boolean; over: boolean } | undefined;
 
   constructor(session: SessionContext, workspace: string, pace: Pace, walk: Walk, maxEntries: number = MAX_ENTRIES) {
@@ -32,21 +33,24 @@ export class Tracker {
   }
 
   whileThinking(): void {
-    if (!this.#turn) this.#begin();
-    else if (this.#hasTime()) this.#scanOwed(this.#pace.hasJobs);
+    if (this.#turn && (this.#waiting > 0 || !this.#hasTime())) return;
+    if (this.#turn?.wrote) this.#scanOwed(this.#pace.background.mayRun);
+    else this.#takeBaseline();
   }
 
   /** Resolves once a change would land on the current step, unless the tree is too large to scan so often. */
   async beforeWrite(): Promise<void> {
-    (this.#turn ?? this.#begin()).wrote = true;
-    if (this.#pace.owed !== this.#pace.step && this.#hasTime()) this.#scanOwed(false);
+    const turn = this.#turn ?? this.#takeBaseline();
+    if (!turn.wrote) this.#pace.owed = undefined;
+    else if (this.#pace.owed !== this.#pace.step && this.#hasTime()) this.#scanOwed(false);
+    turn.wrote = true;
     await this.#scans;
     await this.#warn();
   }
 
   async settle(): Promise<void> {
     if (!this.#turn?.wrote) return;
-    this.#scanOwed(this.#pace.hasJobs);
+    this.#scanOwed(this.#pace.background.mayRun);
     await this.#scans;
     await this.#warn();
   }
@@ -66,10 +70,9 @@ export class Tracker {
     return this.#scans;
   }
 
-  /** What changed before now is the user's doing, so it is taken in and not logged. */
-  #begin(): { wrote: boolean } {
-    const turn = (this.#turn = { wrote: false, over: false });
-    this.#pace.owed = undefined;
+  /** What changes before a turn's first write is the user's doing, so it is taken in and not logged. */
+  #takeBaseline(): { wrote: boolean } {
+    const turn = (this.#turn ??= { wrote: false, over: false });
     this.#queue((): Promise<void> => this.#scan({ shouldStop: (): boolean => turn.over }));
     return turn;
   }
@@ -82,13 +85,12 @@ export class Tracker {
     const step = forJobs ? this.#pace.called : this.#pace.owed;
     if (step === undefined) return;
     this.#pace.owed = undefined;
-    // A job from an earlier turn writes without any call in this one.
-    this.#turn!.wrote = true;
     this.#queue((): Promise<void> => this.#scanAndLog(step));
   }
 
   #queue(scan: () => Promise<void>): void {
-    this.#scans = this.#scans.then(scan);
+    this.#waiting++;
+    this.#scans = this.#scans.then(scan).finally((): number => this.#waiting--);
     this.#scans.catch((): void => {});
   }
 

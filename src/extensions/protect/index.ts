@@ -1,0 +1,57 @@
+import type { Call, Extension, Hooks, Outcome, SessionContext } from '../../harness/extension.ts';
+import type { EventOf, SessionEvent } from '../../protocol/events.ts';
+import { Background } from '../changes/background.ts';
+import type { Facts, Guard } from './guard.ts';
+
+export type { HeldChange } from './held.ts';
+
+/**
+ * Takes back changes to git hooks, to git settings that can run programs, and to hames's own settings: all of them act
+ * outside the sandbox, and a mount can cover neither a file that must stay writable nor one that does not exist yet.
+ */
+export const protect: Extension = {
+  name: 'protect',
+  attach(session: SessionContext): Hooks {
+    const { sandbox } = session;
+    if (!sandbox) return {};
+    const facts: Facts = { background: new Background(), tips: undefined, inTurn: false, usedShell: false };
+    let guard: Guard | undefined;
+
+    const load = async (): Promise<Guard> =>
+      (guard ??= new (await import('./guard.ts')).Guard(session, sandbox, facts));
+
+    async function tell(): Promise<void> {
+      await guard?.log();
+      const text = guard?.report.takeForModel();
+      if (text) await session.append({ type: 'note', source: 'protect', text });
+    }
+
+    return {
+      onEvent(event: SessionEvent): void {
+        facts.background.fold(event);
+        if (event.type === 'custom' && event.name === 'git_tips') facts.tips = event.data as string[];
+        else if (event.type === 'tool_call' && !event.readOnly) facts.tips ??= [];
+      },
+      beforeTurn: (): void => void (facts.inTurn = true),
+      beforeStep: (): Promise<void> | void => guard && tell(),
+      async beforeTool({ tool }: Call): Promise<void> {
+        facts.usedShell ||= tool.name === 'bash';
+        if (!tool.readOnly) await (guard ?? (await load())).beforeWrite();
+      },
+      async afterTool({ tool }: Call, outcome: Outcome): Promise<Outcome | void> {
+        if (tool.readOnly || !guard) return;
+        await guard.check();
+        const text = guard.report.takeForModel();
+        if (text) return { ...outcome, content: [...outcome.content, { type: 'text', text }] };
+      },
+      onUnknownOutcome: async ({ time, readOnly }: EventOf<'tool_call'>): Promise<string | void> =>
+        readOnly ? undefined : (await load()).uncheckedSince(time),
+      async afterTurn(): Promise<void> {
+        facts.inTurn = false;
+        await guard?.endTurn();
+        await tell();
+      },
+      close: (): Promise<void> | void => guard?.close(),
+    };
+  },
+};
