@@ -18,7 +18,12 @@ test.each([
     { '/proc/sys/kernel/unprivileged_userns_clone': '0' },
     /sysctl -w kernel.unprivileged_userns_clone=1/,
   ],
-  ['bwrap: Creating new namespace failed: No space left on device', {}, /sysctl -w user.max_user_namespaces=/],
+  [
+    'bwrap: Creating new namespace failed: nesting depth or /proc/sys/user/max_*_namespaces exceeded (ENOSPC)',
+    { '/proc/sys/user/max_mnt_namespaces': '0', '/.dockerenv': '' },
+    /sysctl -w user.max_mnt_namespaces=/,
+  ],
+  ['bwrap: Creating new namespace failed: Operation not permitted', {}, /outside any other sandbox/],
   ['bwrap: Unknown option --as-pid-1', {}, /too old/],
   ["bwrap: Can't find source path /x", { '/.dockerenv': '' }, /nothing ran: bwrap: Can't find source path/],
 ])('%s is explained, given %j', (stderr, files: Record<string, string | undefined>, fix) => {

@@ -15,6 +15,9 @@ const INSTALLERS = {
   '/sbin/apk': 'apk add bubblewrap',
 };
 
+const NAMESPACES = ['user', 'mnt', 'pid', 'net', 'ipc', 'uts'];
+const CONTAINER_SIGNS = ['/.dockerenv', '/run/.containerenv', '/run/secrets/kubernetes.io/serviceaccount/namespace'];
+
 function unavailable(cause: string, fix: string): HamesError {
   return new HamesError(
     'sandbox_unavailable',
@@ -42,11 +45,13 @@ export function explainFailure(bwrap: string, stderr: string, read: ReadSystemFi
   if (!/namespace|[ug]id map|RTM_NEW|mount proc|pivot_root|make \/ slave|Operation not permitted/.test(stderr)) {
     return unavailable(said, 'Mend what that names, and try again.');
   }
-  if (
-    read('/.dockerenv') !== undefined ||
-    read('/run/.containerenv') !== undefined ||
-    read('/run/secrets/kubernetes.io/serviceaccount/namespace')
-  ) {
+  const kind = NAMESPACES.find((name) => read(`/proc/sys/user/max_${name}_namespaces`) === '0');
+  const sysctl =
+    read('/proc/sys/kernel/unprivileged_userns_clone') === '0'
+      ? 'kernel.unprivileged_userns_clone=1'
+      : kind && `user.max_${kind}_namespaces=15000`;
+  if (sysctl) return unavailable(`this system forbids namespaces (${said})`, `Allow them: sudo sysctl -w ${sysctl}`);
+  if (CONTAINER_SIGNS.some((path) => read(path) !== undefined)) {
     return unavailable(
       `this container forbids the namespaces that it needs (${said})`,
       'Start the container with: --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined',
@@ -59,9 +64,8 @@ export function explainFailure(bwrap: string, stderr: string, read: ReadSystemFi
       `Allow it: echo '${profile}' | sudo tee /etc/apparmor.d/hames-bwrap && sudo apparmor_parser -r /etc/apparmor.d/hames-bwrap`,
     );
   }
-  const setting =
-    read('/proc/sys/kernel/unprivileged_userns_clone') === '0'
-      ? 'kernel.unprivileged_userns_clone=1'
-      : 'user.max_user_namespaces=15000';
-  return unavailable(`this system forbids user namespaces (${said})`, `Allow them: sudo sysctl -w ${setting}`);
+  return unavailable(
+    `this system refuses the namespaces that it needs (${said})`,
+    'Check the limits in /proc/sys/user, and start hames outside any other sandbox or restricted service.',
+  );
 }

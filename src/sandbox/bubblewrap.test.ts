@@ -417,6 +417,14 @@ describe('git', () => {
     expect(await succeeds(sandbox, `touch ${main}/.git/hooks/pre-commit || echo >.git || rm .git`)).toBe(false);
   });
 
+  test('a workspace inside a repository can commit once that repository is added', async () => {
+    const main = repositoryAt(inHome('main'));
+    const workspace = dirname(trial.write(join(main, 'packages/app/a'), ''));
+    const sandbox = trial.open({ workspace, addDirs: [main] });
+    expect(await run(sandbox, 'git add a && git commit -qm second')).toEqual([0, '']);
+    expect(await succeeds(sandbox, 'touch ../../.git/hooks/pre-commit')).toBe(false);
+  });
+
   test('a forged .git grants nothing', async () => {
     const main = repositoryAt(inHome('main'));
     git(main, 'worktree', 'add', '-b', 'other', inHome('other'));

@@ -26,13 +26,15 @@ export function hideSystemSecrets(mounts: Mounts): void {
     for (const entry of entriesOf(folder)) {
       const path = `${folder}/${entry.name}`;
       const stats = entry.isSymbolicLink() ? undefined : entryAt(path);
-      if (!stats || mounts.at(path)?.kind !== 'read') continue;
+      if (!stats) continue;
       const isProgram = stats.isFile() && stats.mode & constants.S_IXUSR && folder.endsWith('/bin');
       const isPrivate = !(stats.mode & constants.S_IROTH) && !isProgram && canAccess(path, constants.R_OK);
       // Users keep their keys in /etc/environment too.
-      if (isPrivate || stats.isSocket() || /^\/etc\/environment(?:\.d)?$/.test(path))
-        mounts.add({ kind: 'hidden', path });
-      else if (stats.isDirectory() && depth > 1) search(path, depth - 1);
+      const isSecret = isPrivate || stats.isSocket() || path.startsWith('/etc/environment');
+      const isSearched = stats.isDirectory() && depth > 1;
+      if (!(isSecret || isSearched) || mounts.at(path)?.kind !== 'read') continue;
+      if (isSecret) mounts.add({ kind: 'hidden', path });
+      else search(path, depth - 1);
     }
   };
   for (const [folder, depth] of Object.entries(SEARCHED)) search(route(folder)?.real ?? folder, depth);
