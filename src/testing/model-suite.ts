@@ -1,32 +1,15 @@
 import assert from 'node:assert/strict';
-import {
-  ModelError,
-  type FailureKind,
-  type Model,
-  type ModelEvent,
-  type ModelReply,
-  type ModelRequest,
-} from '../models/model.ts';
-import type { CallBlock, Message, UserMessage } from '../protocol/messages.ts';
+import { ModelError, type FailureKind, type Model, type ModelEvent, type ModelReply } from '../models/model.ts';
+import type { Message } from '../protocol/messages.ts';
 import { textOf } from '../protocol/text.ts';
 import type { ConformanceCase } from './conformance.ts';
+import { callsOf, requestOf, said, user } from './fake/drive.ts';
 import type { ScriptedReply } from './script.ts';
 
 /** Makes a model whose every call is answered with what `next` gives, and something that releases it. */
 export type OpenModel = (next: () => Promise<ScriptedReply>) => Promise<{ model: Model; close?: () => Promise<void> }>;
 
 const NEVER = new Promise<never>(() => {});
-const TOOLS = [
-  { name: 'look', description: 'Looks.', inputSchema: { type: 'object', properties: { at: { type: 'string' } } } },
-];
-
-function user(text: string): UserMessage {
-  return { role: 'user', results: [], content: [{ type: 'text', text }] };
-}
-
-function requestOf(messages: Message[] = [user('Hello.')]): ModelRequest {
-  return { system: 'Be brief.', tools: TOOLS, messages };
-}
 
 async function eventsOf(model: Model, messages?: Message[]): Promise<ModelEvent[]> {
   return Array.fromAsync(model.stream(requestOf(messages), new AbortController().signal));
@@ -38,10 +21,6 @@ async function replyOf(model: Model, messages?: Message[]): Promise<ModelReply> 
   assert.ok(reply?.type === 'reply', 'the last event is the reply');
   assert.equal(events.filter(({ type }) => type === 'reply').length, 1);
   return reply;
-}
-
-function callsOf({ content }: ModelReply): CallBlock[] {
-  return content.filter((block) => block.type === 'call');
 }
 
 /**
@@ -134,7 +113,7 @@ export function modelSuite(open: OpenModel): ConformanceCase[] {
     const messages: Message[] = [user('Look.')];
     const reply = await replyOf(model, messages);
     const results = callsOf(reply).map(({ id }, at) => ({ callId: id, content: user('Seen.').content, isError: !at }));
-    messages.push({ role: 'assistant', model: model.name, content: reply.content }, { ...user('Go on.'), results });
+    messages.push(said(model, reply), { ...user('Go on.'), results });
     const before = structuredClone(messages);
     assert.equal(textOf((await replyOf(model, messages)).content), 'Blue.');
     assert.deepEqual(messages, before);

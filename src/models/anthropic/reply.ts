@@ -104,6 +104,9 @@ export class MessagesReader implements ReplyReader<ServerSentEvent> {
       throw endingError(FAILURES.get(reason) ?? 'final', words, this.#target);
     }
     const content = [...this.#drafts.values()].map(blockOf);
+    if (reason === 'tool_use' && !content.some(({ type }) => type === 'call')) {
+      throw endingError('transient', 'it stopped for a call, but made none', this.#target);
+    }
     const last = content.at(-1);
     if (finish === 'length' && last?.type === 'call') last.cut = true;
     return { type: 'reply', content, finish, usage: this.usage };

@@ -104,14 +104,17 @@ export class ChatReader implements ReplyReader<ChatEvent> {
     if (this.#refusal) throw endingError('refused', this.#refusal, this.#target);
     if (!finish) throw endingError(FAILURES.get(this.#reason) ?? 'final', this.#reason, this.#target);
     if (finish === 'length' && this.#windowIsFull()) throw endingError('overflow', this.#reason, this.#target);
+    const calls = this.#calls.blocks(finish === 'length');
+    if (this.#reason.includes('_call') && calls.length === 0) {
+      throw endingError('transient', 'it stopped for a call, but made none', this.#target);
+    }
     const content: Block[] = [];
     if (this.#field || this.#details.length > 0) {
       const replay = { field: this.#field, ...(this.#details.length > 0 && { details: this.#details }) };
       content.push({ type: 'thinking', text: this.#thinking, replay });
     }
     if (this.#text) content.push({ type: 'text', text: this.#text });
-    content.push(...this.#calls.blocks(finish === 'length'));
-    return { type: 'reply', content, finish, usage: this.usage };
+    return { type: 'reply', content: [...content, ...calls], finish, usage: this.usage };
   }
 
   #grow(delta: ChoiceDelta): Delta[] {
@@ -121,9 +124,9 @@ export class ChatReader implements ReplyReader<ChatEvent> {
     if (field) {
       this.#field ??= field;
       this.#thinking += delta[field] as string;
+      deltas.push({ type: 'thinking_delta', text: delta[field] as string });
     }
     for (const piece of delta.reasoning_details ?? []) addDetail(this.#details, piece);
-    if (field) deltas.push({ type: 'thinking_delta', text: delta[field] as string });
     const text = Array.isArray(delta.content) ? delta.content.map((part) => part.text ?? '').join('') : delta.content;
     if (text) {
       this.#text += text;

@@ -42,10 +42,9 @@ export interface Protocol<Event> {
 /** `path` under the base URL, which keeps its query. */
 export function urlOf(base: URL, path: string): URL {
   const url = new URL(base);
-  const [, version = ''] = path.split('/');
   // People copy a base URL with or without its version, or with the whole path.
   const stem = url.pathname.replace(/\/+$/, '');
-  const repeated = [path, `/${version}`].find((end) => stem.endsWith(end)) ?? '';
+  const repeated = [path, '/v1'].find((end) => stem.endsWith(end) && path.startsWith(end)) ?? '';
   url.pathname = stem.slice(0, stem.length - repeated.length) + path;
   return url;
 }

@@ -97,7 +97,9 @@ export function complaintError(complaint: Complaint, target: Target): ModelError
 }
 
 /** For whatever was thrown while connecting or reading. */
-export function connectionError(cause: unknown, { base, baseSource, official }: Target): ModelError {
+export function connectionError(error: unknown, { base, baseSource, official }: Target): ModelError {
+  // A decoder wraps the socket's error in one of its own.
+  const cause = (error as Error).cause ?? error;
   const { code = '' } = cause as NodeJS.ErrnoException;
   const failure = (kind: FailureKind, text: string): ModelError =>
     new ModelError(kind, `The connection to ${base.host} failed: ${text}`, { cause });
@@ -106,6 +108,9 @@ export function connectionError(cause: unknown, { base, baseSource, official }: 
   }
   if (code === 'EPROTO' || code === 'ERR_SSL_WRONG_VERSION_NUMBER') {
     return failure('final', `it does not speak TLS. Check whether ${baseSource} should start with http://.`);
+  }
+  if (code === 'ERR_INVALID_CHAR' || code === 'ERR_INVALID_HTTP_TOKEN') {
+    return failure('final', `${messageOf(cause)}. Mend the headers option.`);
   }
   if (code === 'ECONNRESET') return failure('transient', 'it was closed before the reply was complete.');
   const unreachable = code === 'ECONNREFUSED' || code === 'ENOTFOUND';

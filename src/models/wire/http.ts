@@ -1,5 +1,6 @@
 import type { Agent, ClientRequest, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { isLoopback } from '../endpoint.ts';
+import { ModelError } from '../model.ts';
 
 const PROXY_VARIABLES = ['http_proxy', 'https_proxy', 'no_proxy'].flatMap((name) => [name, name.toUpperCase()]);
 /** How long a server may keep a finished response open before its connection is dropped. */
@@ -20,7 +21,7 @@ export function poster(url: URL, env: NodeJS.ProcessEnv): Post {
   const http = process.getBuiltinModule(url.protocol === 'https:' ? 'node:https' : 'node:http');
   const proxyEnv = isLoopback(url) ? undefined : Object.fromEntries(PROXY_VARIABLES.map((name) => [name, env[name]]));
   const pool = JSON.stringify([url.origin, proxyEnv]);
-  const agent = agents.get(pool) ?? new http.Agent({ keepAlive: true, proxyEnv });
+  const agent = agents.get(pool) ?? agentOf(http.Agent, proxyEnv);
   agents.set(pool, agent);
 
   return (headers: OutgoingHttpHeaders, body: Buffer[], signal: AbortSignal): Promise<IncomingMessage> =>
@@ -45,6 +46,15 @@ export function poster(url: URL, env: NodeJS.ProcessEnv): Post {
       };
       send(true);
     });
+}
+
+function agentOf(Kind: typeof Agent, proxyEnv: NodeJS.ProcessEnv | undefined): Agent {
+  try {
+    return new Kind({ keepAlive: true, proxyEnv });
+  } catch {
+    // Node's own message quotes the URL, which may hold a password.
+    throw new ModelError('final', 'The proxy setting is not a valid URL. Mend HTTPS_PROXY or HTTP_PROXY.');
+  }
 }
 
 function endOnAbort(request: ClientRequest, signal: AbortSignal, reject: (reason: unknown) => void): void {
