@@ -450,6 +450,7 @@ describe('timing', () => {
     await expect.poll(() => exists('went')).toBe(true);
     await session.close();
     const announced = emitted.mock.calls
+      .map(([text]) => String(text))
       .join()
       .includes('".git/hooks/pre-commit" changed, and hames could not put it back');
     expect(announced).toBe(exists('.git/hooks/pre-commit'));

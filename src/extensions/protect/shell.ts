@@ -13,6 +13,9 @@ export GIT_ALLOW_PROTOCOL= GIT_NO_LAZY_FETCH=1 GIT_NO_REPLACE_OBJECTS=1
 git() { command git --no-pager -c core.fsmonitor=false -c core.hooksPath=/dev/null "$@"; }
 `;
 
+/** A command can put a pipe where a script expects a file, and the turn must still end. */
+const PATIENCE_MS = 20_000;
+
 /** One literal word for bash, byte for byte. */
 export function word(raw: RawPath): string {
   return `$'${raw.replace(/[^\w./-]/g, (byte: string): string => `\\x${Buffer.from(byte, 'latin1').toString('hex')}`)}'`;
@@ -20,7 +23,8 @@ export function word(raw: RawPath): string {
 
 /** Runs one of the guard's own scripts, all of which are safe to repeat. It stops at the first failure. */
 export function shell(sandbox: Sandbox, script: string, stdin?: Uint8Array): Promise<RunResult> {
-  const run = (): Promise<RunResult> => runCommand(sandbox, PRELUDE + script, { stdin });
+  const run = (): Promise<RunResult> =>
+    runCommand(sandbox, PRELUDE + script, { stdin, signal: AbortSignal.timeout(PATIENCE_MS) });
   return run().catch((error: unknown): Promise<RunResult> => {
     if (error instanceof HamesError && error.code === 'sandbox_died') return run();
     throw error;

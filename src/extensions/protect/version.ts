@@ -45,10 +45,9 @@ export async function readInSandbox(
   now: number,
 ): Promise<Version | undefined> {
   if (!stats.isFile() || stats.size > MAX_BYTES) return readOnHost(path, stats, now);
-  // The limit is for a pipe that takes the file's place.
   const script = `path=${word(path)}; [[ -f $path && ! -L $path ]] || exit 3
 [[ -r $path ]] || chmod u+r "$path"
-dd if="$path" iflag=nonblock bs=${MAX_BYTES + 1} count=1 2>/dev/null`;
+head -c ${MAX_BYTES + 1} "$path"`;
   const { code, output } = await shell(sandbox, script);
   return code === 3 ? undefined : versionOf(stats, code === 0 && output.length <= MAX_BYTES ? output : undefined, now);
 }
