@@ -1,7 +1,7 @@
 import { spawn, type ChildProcess } from 'node:child_process';
-import { closeSync, openSync } from 'node:fs';
+import { closeSync, openSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import type { Readable, Writable } from 'node:stream';
+import type { Writable } from 'node:stream';
 import { explainFailure, notInstalled, notLinux } from './bubblewrap-errors.ts';
 import { Layout } from './bubblewrap-layout.ts';
 import { commandEnvironment, type Environment } from './environment.ts';
@@ -53,30 +53,27 @@ export async function prepareBubblewrap(plan: Plan, options: SandboxOptions, con
   const env = commandEnvironment(options.env, options.secrets, hasRipgrep ? `${INSIDE}/bin/rg` : undefined);
   for (const [name, value] of Object.entries(confined(env, plan))) args.push('--setenv', name, value);
 
-  const pid = Promise.withResolvers<string>();
+  // Not a pipe: if hames died meanwhile, writing to one would end bwrap and leave its child waiting for ever.
+  const infoPath = join(context.control, 'info');
   return {
     control: `${INSIDE}/control`,
     programs,
     leavesOrphans: false,
     spawn(bashArgs: string[]): ChildProcess {
+      const info = openSync(infoPath, 'w', 0o600);
       // The variables go through a pipe: arguments are public, and bwrap itself must not obey LD_PRELOAD.
       const child = spawn(bwrap, ['--args', '3', '--info-fd', '4', bash, ...bashArgs], {
         cwd: '/',
         env: {},
         detached: true,
-        stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
+        stdio: ['pipe', 'pipe', 'pipe', 'pipe', info],
       });
+      closeSync(info);
       (child.stdio[3] as Writable).end(`${args.join('\0')}\0`);
-      let info = '';
-      (child.stdio[4] as Readable).on('data', (chunk: Buffer) => {
-        const found = /"child-pid": (\d+)\D/.exec((info += chunk.toString()))?.[1];
-        if (found) pid.resolve(found);
-      });
-      child.on('close', () => pid.resolve('gone'));
       return child;
     },
     explain: (stderr) => explainFailure(bwrap, stderr),
-    confirm: async () => layout.confirm(`/proc/${await pid.promise}`),
+    confirm: () => layout.confirm(`/proc/${JSON.parse(readFileSync(infoPath, 'utf8'))['child-pid']}`),
     displaced: () => layout.displaced(),
   };
 }

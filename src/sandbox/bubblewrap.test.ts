@@ -470,6 +470,11 @@ describe('when it cannot start', () => {
     expect(await run(sandbox, 'echo ok')).toEqual([0, 'ok\n']);
   });
 
+  test('bubblewrap reports to a file, which it can still write when the host dies during the start', async () => {
+    programAt(inRoot('bin/bwrap'), `[ -f /proc/self/fd/4 ] && exec ${hostProgram('bwrap')} "$@"`);
+    expect(await run(trial.open({ env: { PATH: pathWith(inRoot('bin')) } }), 'echo ok')).toEqual([0, 'ok\n']);
+  });
+
   test('nothing runs if a folder was swapped while bubblewrap mounted it', async () => {
     const added = dirname(trial.write(inRoot('added/a'), ''));
     const other = dirname(secretAt(inRoot('other/a')));

@@ -18,7 +18,7 @@ export interface LaunchContext {
 export interface Launch extends Launcher {
   programs: HostPrograms;
   /** Runs once the supervisor is ready, before any command. Throws if it is not confined as planned. */
-  confirm?(): Promise<void>;
+  confirm?(): void;
   /** A path at which commands no longer see what they should. */
   displaced?(): string | undefined;
 }
@@ -55,7 +55,7 @@ export class Instance {
       const launch = (this.#launch = await prepare({ folders: this.#folders, control, pin, notify }));
       this.#supervisor = new Supervisor(control, launch.programs);
       await this.#supervisor.start(launch, workspace);
-      await launch.confirm?.();
+      launch.confirm?.();
     } catch (error) {
       await this.stop();
       throw asHamesError(error);
