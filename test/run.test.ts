@@ -241,8 +241,7 @@ describe('output', () => {
       (await cli(place, ['log'])).stdout,
       (await cli(place, ['sessions'])).stdout,
     ];
-    for (const text of shown)
-      expect([text.includes('\\u001b]52'), /[\u001b\u0007\r\u202e]/.test(text)]).toEqual([true, false]);
+    for (const text of shown) expect([text.includes('\\u001b]52'), /[^\P{C}\n]/u.test(text)]).toEqual([true, false]);
   });
 });
 

@@ -1,5 +1,5 @@
 import { existsSync, opendirSync, readFileSync, statSync } from 'node:fs';
-import { delimiter, join, resolve } from 'node:path';
+import { delimiter, dirname, join, resolve } from 'node:path';
 import type { Extension, Hooks, SessionContext } from '../harness/extension.ts';
 import type { Turn } from '../harness/turn.ts';
 import type { SessionEvent } from '../protocol/events.ts';
@@ -22,7 +22,11 @@ function smallFile(path: string): string {
 /** Read from git's files: running git would be slower, and could run a program that the repository names. */
 function gitState(folder: string): string {
   const marker = join(folder, '.git');
-  if (!existsSync(marker)) return 'none';
+  if (!existsSync(marker)) {
+    let above = dirname(folder);
+    while (above !== '/' && !existsSync(join(above, '.git'))) above = dirname(above);
+    return above === '/' ? 'none' : `in the repository ${above}; git works only if that folder was granted`;
+  }
   const linked = /^gitdir: (.+)/.exec(smallFile(marker))?.[1];
   const head = smallFile(join(linked ? resolve(folder, linked.trim()) : marker, 'HEAD'));
   const branch = /^ref: refs\/heads\/(\S+)/.exec(head)?.[1];

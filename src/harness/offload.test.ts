@@ -24,3 +24,12 @@ test('stays near 8 KB and cuts no character in half', async () => {
     { numRuns: 200, seed: 3 },
   );
 });
+
+test('gives the details of a failure, counts those like it, and leaves out tests that passed', async () => {
+  const passing = Array.from({ length: 1000 }, (_, index) => `ok ${index} throws RangeError\n`).join('');
+  const failing = (n) => `not ok ${n} is equal\n  expected: ${n}\n  actual: 0\n`;
+  const cut = await offload(passing + failing(1) + passing + failing(2) + passing, undefined);
+  expect(cut).toContain(
+    'errors:]\n1001: not ok 1 is equal [and 1 more like it]\n1002:   expected: 1\n1003:   actual: 0\n[The end',
+  );
+});

@@ -7,11 +7,13 @@ const HEAD_BYTES = 1500;
 const TAIL_BYTES = 3500;
 const ERROR_BYTES = 2500;
 const LINE_LENGTH = 300;
-/** Lines that report a failure come before lines that only mention one. */
-const ALARMS = [
-  /\b(?:ERROR|FAIL(?:ED|URE)?|FATAL|PANIC|Traceback|not ok|panicked|[A-Z]\w{0,40}(?:Error|Exception))\b|\b(?:error|fatal)(?::|\[| TS\d)|ERR!|[✗✖×]/g,
-  /\b(?:error|fail(?:ed|ure)?|fatal|denied|cannot|not found|timed out|segmentation fault)\b/gi,
-];
+const MOST_ALARMS = 100;
+const REPORTS =
+  /\b(?:ERROR|FAIL(?:ED|URE)?|FATAL|PANIC|Traceback|not ok|panicked|[A-Z]\w{0,40}(?:Error|Exception)|Error(?=:))\b|\b(?:error|fatal)(?::|\[| TS\d)|ERR!|[✗✖×]/g;
+/** Shown only where no line reports a failure outright. */
+const MENTIONS = /\b(?:error|fail(?:ed|ure)?|fatal|denied|cannot|not found|timed out|segmentation fault)\b/gi;
+const PASSED = /^\s*(?:ok\b|PASS|[✓✔])/;
+const DETAILS = /^(?:\n[ \t]+\S.*){1,7}/;
 
 function countLines(text: string, from = 0, to = text.length): number {
   let count = 0;
@@ -37,30 +39,50 @@ export function tail(text: string, bytes: number): string {
   return next < part.length / 2 ? part.slice(next) : part;
 }
 
-/** Numbered lines that look like errors. Of lines that differ only in their numbers, the first stands for all. */
-function errorLines(text: string, firstLine: number): string[] {
-  const found = new Map<string, { number: number; line: string }>();
-  let room = ERROR_BYTES;
-  for (const alarm of ALARMS) {
-    let [at, number] = [0, firstLine];
-    alarm.lastIndex = 0;
-    for (let match = alarm.exec(text); match && room > 0; match = alarm.exec(text)) {
-      const start = text.lastIndexOf('\n', match.index) + 1;
-      const end = text.indexOf('\n', match.index);
-      alarm.lastIndex = end === -1 ? text.length : end;
-      number += countLines(text, at, start);
-      at = start;
-      const line = clip(
-        text.slice(Math.max(start, match.index - LINE_LENGTH / 2), alarm.lastIndex),
-        LINE_LENGTH,
-      ).toWellFormed();
-      const kind = line.replace(/\d+/g, '');
-      if (found.has(kind)) continue;
-      found.set(kind, { number, line });
-      room -= Buffer.byteLength(line) + 8;
-    }
+interface Alarm {
+  number: number;
+  line: string;
+  /** Where the line ends. */
+  end: number;
+  /** Later lines that differ from it only in their numbers. */
+  alike: number;
+}
+
+function alarms(text: string, pattern: RegExp, firstLine: number): Alarm[] {
+  const found = new Map<string, Alarm>();
+  let [at, number] = [0, firstLine];
+  pattern.lastIndex = 0;
+  for (let match = pattern.exec(text); match && found.size < MOST_ALARMS; match = pattern.exec(text)) {
+    const start = text.lastIndexOf('\n', match.index) + 1;
+    const end = (pattern.lastIndex = text.includes('\n', match.index) ? text.indexOf('\n', match.index) : text.length);
+    number += countLines(text, at, start);
+    at = start;
+    const line = clip(text.slice(Math.max(start, match.index - LINE_LENGTH / 2), end), LINE_LENGTH).toWellFormed();
+    if (PASSED.test(line)) continue;
+    const kind = line.replace(/\d+/g, '');
+    const first = found.get(kind);
+    if (first) first.alike++;
+    else found.set(kind, { number, line, end, alike: 0 });
   }
-  return [...found.values()].toSorted((a, b) => a.number - b.number).map(({ number, line }) => `${number}: ${line}`);
+  return [...found.values()];
+}
+
+/** Numbered lines that look like errors and, as room allows, the indented lines after each, which hold its details. */
+function errorLines(text: string, firstLine: number): string[] {
+  const reports = alarms(text, REPORTS, firstLine);
+  const found = reports.length > 0 ? reports : alarms(text, MENTIONS, firstLine);
+  const shown = new Map<number, string>();
+  let room = ERROR_BYTES;
+  const show = (number: number, line: string): void => {
+    if (!shown.has(number) && (room -= Buffer.byteLength(line) + 8) > 0) shown.set(number, line);
+  };
+  for (const { number, line, alike } of found) show(number, alike > 0 ? `${line} [and ${alike} more like it]` : line);
+  for (const { number, end } of found) {
+    const details = DETAILS.exec(text.slice(end, end + ERROR_BYTES))?.[0].split('\n') ?? [];
+    for (const [offset, line] of details.entries())
+      if (line) show(number + offset, clip(line, LINE_LENGTH).toWellFormed());
+  }
+  return [...shown].toSorted(([a], [b]) => a - b).map(([number, line]) => `${number}: ${line}`);
 }
 
 async function keep(text: string, sandbox: Sandbox | undefined): Promise<string> {

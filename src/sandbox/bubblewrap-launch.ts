@@ -24,6 +24,9 @@ const HOST_ONLY =
 const PLACES_TO_WRITE =
   /^(?:XDG_(?:CACHE|DATA|STATE)_HOME|CARGO_(?:HOME|TARGET_DIR)|GO(?:PATH|CACHE|MODCACHE)|npm_config_cache|(?:PIP|UV)_CACHE_DIR|GRADLE_USER_HOME)$/i;
 
+/** A host that is out of reach stays so, and these programs would otherwise try for a minute before they say it. */
+const NO_RETRIES: Environment = { npm_config_fetch_retries: '0', PIP_RETRIES: '0', CARGO_NET_RETRY: '0' };
+
 export async function prepareBubblewrap(plan: Plan, options: SandboxOptions, context: LaunchContext): Promise<Launch> {
   if (process.platform !== 'linux') throw notLinux(process.platform);
   if (plan.problem) throw plan.problem;
@@ -89,7 +92,7 @@ async function argsForRoot({ folders }: LaunchContext, programs: HostPrograms): 
 }
 
 function confined(env: Environment, { mounts, home }: Plan): Environment {
-  const result: Environment = {};
+  const result: Environment = { ...NO_RETRIES };
   for (const [name, value] of Object.entries(env)) {
     if (HOST_ONLY.test(name)) continue;
     const kind = PLACES_TO_WRITE.test(name) ? mounts.at(resolve('/', value))?.kind : 'write';

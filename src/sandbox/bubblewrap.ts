@@ -15,10 +15,12 @@ export const bubblewrapSandbox: SandboxFactory = (options: SandboxOptions): Sand
   const startsInHome = workspace === homeOf(options.env);
   const writable = [...(startsInHome ? [] : ['the workspace']), ...addDirs, 'a private /tmp'].join(', ');
   let plan: Plan | undefined;
+  let first: Plan | undefined;
 
   async function prepare(context: LaunchContext): Promise<Launch> {
     const { prepareBubblewrap } = await import('./bubblewrap-launch.ts');
-    plan = makePlan(options);
+    plan = makePlan(options, first);
+    first ??= plan;
     // The description is made without a look at the disk, so it misses a home that is reached through a link.
     if (workspace === plan.home && !startsInHome) context.notify(HOME_AS_WORKSPACE);
     for (const folder of plan.missing) context.notify(`The added folder ${folder} is gone, so commands cannot use it.`);

@@ -29,6 +29,10 @@ export class Mounts {
     this.#byPath.set(mount.path, mount);
   }
 
+  remove({ path }: Mount): void {
+    this.#byPath.delete(path);
+  }
+
   /** Makes the links on a route exist inside. */
   addLinks({ links }: Route): void {
     for (const link of links) if (!this.showsHost(link.path)) this.add({ kind: 'link', ...link });

@@ -33,8 +33,8 @@ export function configHomeOf(env: NodeJS.ProcessEnv): string {
   return env.XDG_CONFIG_HOME && isAbsolute(env.XDG_CONFIG_HOME) ? env.XDG_CONFIG_HOME : join(homeOf(env), '.config');
 }
 
-/** Decides what commands see, from the disk as it is now. It changes nothing. */
-export function makePlan({ workspace, addDirs, env, dataDir }: SandboxOptions): Plan {
+/** Decides what commands see, from the disk as it is now. It changes nothing. `first` is the session's first plan. */
+export function makePlan({ workspace, addDirs, env, dataDir }: SandboxOptions, first?: Plan): Plan {
   const mounts = new Mounts();
   const realOf = (path: string): string => route(resolve(path))?.real ?? resolve(path);
   const own = [dataDir, join(configHomeOf(env), 'hames')].map(realOf);
@@ -64,6 +64,10 @@ export function makePlan({ workspace, addDirs, env, dataDir }: SandboxOptions): 
     else if (!mounts.controls(folder)) mounts.add({ kind: 'write', path: folder });
   }
   for (const folder of granted) if (mounts.controls(folder)) addRepository(mounts, folder, own);
+  // Commands may have made what the first plan did not guard, and a read-only mount would set their work in stone.
+  for (const mount of mounts.list()) {
+    if (first && mount.kind === 'read' && mount.guarded && first.mounts.controls(mount.path)) mounts.remove(mount);
+  }
 
   hideSystemSecrets(mounts);
   const toolchains = addToolchains(mounts, env, home, own);

@@ -7,7 +7,7 @@ export const SKIPPED: string = 'the insides of .git, dependency, cache and build
 /** Names that only tools give to a folder. */
 const NAMES = new Set(
   `.git .hg .jj .svn
-  node_modules bower_components .pnpm-store .next .nuxt .svelte-kit .turbo .parcel-cache .angular
+  node_modules bower_components .pnpm-store .next .nuxt .svelte-kit .turbo .parcel-cache .angular .nyc_output
   __pycache__ .mypy_cache .pytest_cache .ruff_cache .tox .nox
   .gradle .terraform .dart_tool .zig-cache .stack-work dist-newstyle .direnv`.split(/\s+/),
 );
@@ -21,8 +21,8 @@ const BESIDE = new Map([
   ['Pods', ['Podfile']],
 ]);
 
-/** Files by which a cache, a virtualenv or a conda environment declares itself. */
-const MARKS = ['CACHEDIR.TAG', 'pyvenv.cfg', 'conda-meta'];
+/** Files by which a cache, a virtualenv, a conda environment or a coverage report declares itself. */
+const MARKS = ['CACHEDIR.TAG', 'pyvenv.cfg', 'conda-meta', 'coverage-final.json', 'lcov-report'];
 
 interface Names {
   has(name: string): boolean;

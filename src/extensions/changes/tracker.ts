@@ -66,6 +66,7 @@ export class Tracker {
   }
 
   refresh(): Promise<void> {
+    this.#scans = this.#scans.catch((): void => {});
     this.#queue((): Promise<void> => this.#scan({}));
     return this.#scans;
   }

@@ -443,17 +443,14 @@ describe('timing', () => {
     expect(emitted.mock.calls[0][0]).toContain('"lib/.git/hooks/pre-commit"');
   });
 
-  test('a hook that a restarted sandbox has made read-only never stays unannounced', async () => {
+  test('a hook that a job writes up to the very end is taken back by a restarted sandbox', async () => {
     const emitted = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
     const session = await open([job(`${INIT}; touch went; while :; do echo x >.git/hooks/pre-commit; done`)]);
     await session.run('Go.');
     await expect.poll(() => exists('went')).toBe(true);
     await session.close();
-    const announced = emitted.mock.calls
-      .map(([text]) => String(text))
-      .join()
-      .includes('".git/hooks/pre-commit" changed, and hames could not put it back');
-    expect(announced).toBe(exists('.git/hooks/pre-commit'));
+    expect(exists('.git/hooks/pre-commit')).toBe(false);
+    expect(JSON.stringify(emitted.mock.calls)).not.toContain('could not put it back');
   });
 
   test('after a crash, what could not be checked is named', async () => {
