@@ -5,9 +5,13 @@ import { runStep } from '../bin/child.js';
 import { NPM_HERE, PACKAGE, VERSION } from '../bin/pinned-node.js';
 import { SUBJECTS } from './subjects.ts';
 
+/** These put their native program in place with an install script. */
+const NEED_SCRIPTS = { '@anthropic-ai/claude-code': true, 'opencode-ai': true };
+
 async function install(folder: string, args: string[]): Promise<void> {
   mkdirSync(folder, { recursive: true });
-  if (!existsSync(join(folder, 'package.json'))) writeFileSync(join(folder, 'package.json'), '{}');
+  const manifest = join(folder, 'package.json');
+  if (!existsSync(manifest)) writeFileSync(manifest, JSON.stringify({ allowScripts: NEED_SCRIPTS }));
   await runStep([...NPM_HERE, 'install', '--save-exact', '--prefer-offline', ...args], { cwd: folder });
 }
 
@@ -20,7 +24,6 @@ export async function installPeers(folder: string, names: string[]): Promise<voi
       return !existsSync(manifest) || JSON.parse(readFileSync(manifest, 'utf8')).version !== version;
     });
   if (missing.length === 0) return;
-  // Two of them put their native program in place with an install script.
   await install(folder, ['--ignore-scripts=false', ...missing.map(({ name, version }) => `${name}@${version}`)]);
 }
 
@@ -32,8 +35,8 @@ export async function installHames(folder: string): Promise<void> {
 }
 
 /**
- * Installs the official build of the pinned Node and returns its folder. The subjects need a copy of their own: pages
- * shared with the benchmark's Node would count only in part as their memory.
+ * Installs the official build of the pinned Node and returns its `bin`, relative to the folder. The subjects need a
+ * copy of their own: pages shared with the benchmark's Node would count only in part as their memory.
  */
 export async function installNode(folder: string): Promise<string> {
   await install(folder, [`${PACKAGE}@${VERSION}`]);

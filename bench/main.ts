@@ -34,6 +34,17 @@ const { subjects, figures, rounds, peers, node } = new Command('npm run bench --
   .parse()
   .opts<{ subjects: string[]; figures: Figure[]; rounds: number; peers: string; node?: string }>();
 
+/** Arguments for bwrap: only loopback, no other processes, and `work` as the current folder. */
+function namespaces(work: string): string[] {
+  return [
+    ['--unshare-net', '--die-with-parent', '--dev-bind', '/', '/', '--bind', work, INSIDE, '--chdir', INSIDE],
+    // Not bwrap's own /proc: it covers parts of that, and then the subjects' sandboxes may not mount theirs.
+    ['unshare', '--pid', '--kill-child', '--mount-proc', ...(process.getuid?.() === 0 ? [] : ['--map-current-user'])],
+    // The shell stays as the first process, to reap orphans.
+    ['sh', '-c', '"$@"; exit', 'sh'],
+  ].flat();
+}
+
 async function measure(work: string): Promise<number> {
   await installPeers(resolve(peers), subjects);
   if (subjects.includes('hames')) await installHames(join(work, 'installed'));
@@ -49,9 +60,8 @@ async function measure(work: string): Promise<number> {
   const programOf = (name: string): string =>
     resolve(name === 'hames' ? join(INSIDE, 'installed') : peers, 'node_modules/.bin', SUBJECTS[name]!.program);
   const plan: Plan = { programs: Object.fromEntries(subjects.map((name) => [name, programOf(name)])), figures, rounds };
-  const view = ['--dev-bind', '/', '/', '--proc', '/proc', '--bind', work, INSIDE, '--chdir', INSIDE];
   const command = [process.execPath, join(import.meta.dirname, 'rounds.ts'), JSON.stringify(plan)];
-  const child = spawn('bwrap', ['--unshare-net', '--unshare-pid', '--die-with-parent', ...view, ...command], {
+  const child = spawn('bwrap', [...namespaces(work), ...command], {
     env: { PATH: `${resolve(INSIDE, nodeFolder)}:/usr/local/bin:/usr/bin:/bin` },
     stdio: ['ignore', 'inherit', 'inherit'],
   });

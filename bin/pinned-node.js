@@ -17,10 +17,10 @@ const pinned = join(folder, 'node');
 const tooOld = join(folder, 'too-old');
 
 /** npm for the current folder, whatever settings an npm further up (`install --global`, say) has left behind. */
-const NPM_HERE =
-  'npm --global=false --location=project --dry-run=false --ignore-scripts --no-audit --no-fund --loglevel=error'.split(
-    ' ',
-  );
+const NPM_HERE = [
+  ['npm', '--global=false', '--location=project', '--dry-run=false', '--ignore-scripts'],
+  ['--no-audit', '--no-fund', '--no-update-notifier', '--loglevel=error'],
+].flat();
 
 /**
  * Installs Node as `bin/node` under a folder, with a start-up `snapshot` there if it has none built in.
