@@ -5,6 +5,7 @@ import { say } from './terminal.ts';
 
 const USAGE_ERRORS = new Set<ErrorCode>([
   'invalid_option',
+  'invalid_settings',
   'missing_key',
   'unknown_model',
   'prompt_too_large',

@@ -1,5 +1,8 @@
 import { Command, Option } from 'commander';
 import { VERSION } from '../protocol/version.ts';
+import { addSettingsCommands } from './commands/settings.ts';
+import { addUndoCommands } from './commands/undo.ts';
+import { addVaultCommands } from './commands/vault.ts';
 import type { DemoFlags } from './demo/demo.ts';
 import { parseCount, parseDollars, parseRetries, parseSeconds } from './flags.ts';
 import type { RunFlags } from './run.ts';
@@ -73,6 +76,10 @@ export function program(exit: (code: number) => void): Command {
     .action(async (id: string | undefined, flags: { json?: boolean }) =>
       exit(await (await import('./log.ts')).log(id, flags)),
     );
+
+  addUndoCommands(hames, exit);
+  addSettingsCommands(hames, exit);
+  addVaultCommands(hames, exit);
 
   hames
     .command('doctor')

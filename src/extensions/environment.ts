@@ -57,16 +57,20 @@ function today(): string {
   return new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
 }
 
-export interface EnvironmentOptions {
-  path: string;
-  attended: boolean;
+function runtimes(path: string = ''): string {
+  return RUNTIMES.filter((name) => path.split(delimiter).some((folder) => existsSync(join(folder, name)))).join(' ');
+}
+
+function surroundings(workspace: string, env: NodeJS.ProcessEnv): string[][] {
+  return [
+    ['Entries', topEntries(workspace)],
+    ['Git', gitState(workspace)],
+    ['System', `${process.platform} ${process.arch}, bash; ${runtimes(env.PATH)}`],
+  ];
 }
 
 /** Tells the model where it is, once; later it appends only what changed, and what the sandbox has to say. */
-export function environment({ path, attended }: EnvironmentOptions): Extension {
-  const runtimes = (): string =>
-    RUNTIMES.filter((name) => path.split(delimiter).some((folder) => existsSync(join(folder, name)))).join(' ');
-
+export function environment(attended: boolean): Extension {
   return {
     name: 'environment',
     attach(session: SessionContext): Hooks {
@@ -91,12 +95,7 @@ export function environment({ path, attended }: EnvironmentOptions): Extension {
           const { workspace } = sandbox;
           const place = told
             ? []
-            : [
-                ['Workspace', workspace],
-                ['Entries', topEntries(workspace)],
-                ['Git', gitState(workspace)],
-                ['System', `${process.platform} ${process.arch}, bash; ${runtimes()}`],
-              ];
+            : [['Workspace', workspace], ...(sandbox.isLocal ? surroundings(workspace, session.env) : [])];
           const text = [...place, ...changed].map(([name, value]) => `${name}: ${value}`).join('\n');
           await session.append({ type: 'note', source: 'environment', text, data: Object.fromEntries(changed) });
         },

@@ -1,5 +1,7 @@
-import type { Ending, EventData, EventOf, ResultStatus, SessionEvent } from '../protocol/events.ts';
+import type { Answer, Ending, EventData, EventOf, Question, ResultStatus, SessionEvent } from '../protocol/events.ts';
 import type { JsonObject, Part } from '../protocol/messages.ts';
+import type { Settings } from '../protocol/settings.ts';
+import type { SandboxPolicy } from '../sandbox/policy.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Tool } from './tool.ts';
 import type { Turn } from './turn.ts';
@@ -8,8 +10,18 @@ type Awaitable<Value> = Value | Promise<Value>;
 
 export interface SessionContext {
   readonly id: string;
-  /** Absent for an agent without a workspace. */
+  /** The project's folder on this machine. Absent, as is the sandbox, for an agent without one. */
+  readonly workspace: string | undefined;
   readonly sandbox: Sandbox | undefined;
+  readonly settings: Settings;
+  /** Somebody may answer a question at once, through `onApproval`. */
+  readonly canAsk: boolean;
+  /** The user's environment, keys and all. */
+  readonly env: NodeJS.ProcessEnv;
+  readonly dataDir: string;
+  /** All values that are kept out of the log, the model's sight and the sandbox. */
+  readonly secrets: readonly string[];
+  addSecrets(values: readonly string[]): void;
   /** Resolves once the events are committed and folded. Only during a turn. */
   append(...events: EventData[]): Promise<SessionEvent[]>;
 }
@@ -27,10 +39,25 @@ export interface Outcome {
   data?: JsonObject;
 }
 
+/** A deny beats an ask, which beats an allow. An ask `byDefault` holds only where nothing allows the call. */
+export type Verdict =
+  | { decision: 'allow' }
+  | { decision: 'ask'; reason: string; byDefault?: boolean; remember?: Question['remember'] }
+  | { decision: 'deny'; reason: string };
+
+/** What the user is shown of a call, and the files that must still be the same when it runs. */
+export type Preview = Pick<Question, 'title' | 'detail' | 'files'>;
+
 /** Every hook is optional. Hooks of one kind run in the order of their extensions; one that throws fails the turn. */
 export interface Hooks {
   /** Sees every event in order, those of earlier processes first. Keep state here, and it survives any crash. */
   onEvent?(event: SessionEvent): void;
+  /** Once, before this process's first turn and before its input is logged. Returns events to log, such as notes. */
+  onStart?(source: 'startup' | 'resume'): Awaitable<EventData[] | void>;
+  /** Before any input is logged. A refused prompt is never logged; otherwise these events go before it. */
+  onPrompt?(text: string): Awaitable<{ refuse: string } | EventData[] | void>;
+  /** Asked before each command, so it must be quick, and give the same object until something changes. */
+  sandboxPolicy?(): Awaitable<SandboxPolicy | undefined>;
   /** Tools to offer; asked before each step. */
   tools?(turn: Turn): Awaitable<readonly Tool[]>;
   beforeTurn?(turn: Turn): Awaitable<void>;
@@ -40,6 +67,12 @@ export interface Hooks {
   whileThinking?(turn: Turn): void;
   /** Before a call is validated and logged. It can be refused, or given other arguments. */
   beforeTool?(call: Call, turn: Turn): Awaitable<{ refuse: string } | { input: JsonObject } | void>;
+  /** Whether a valid call may run, given the strongest verdict so far. It is asked again after a late approval. */
+  judge?(call: Call, soFar: Verdict | undefined, turn: Turn): Awaitable<Verdict | void>;
+  /** When a call asks, and again before it runs. */
+  preview?(call: Call, turn: Turn): Awaitable<Partial<Preview> | void>;
+  /** A question is open. Answer it, or return nothing to leave it waiting. */
+  onApproval?(request: EventOf<'approval_request'>, turn: Turn): Awaitable<Answer | void>;
   /** After a call ran, before its result is redacted, cut and logged. Return another outcome to replace it. */
   afterTool?(call: Call, outcome: Outcome, turn: Turn): Awaitable<Outcome | void>;
   /** A call began and hames died. Text returned here is added to what the model is told. */

@@ -3,6 +3,7 @@ import type { ResultStatus } from '../protocol/events.ts';
 import type { CallBlock, Part } from '../protocol/messages.ts';
 import { clip, textOf } from '../protocol/text.ts';
 import type { Call, Outcome } from './extension.ts';
+import { permit } from './permit.ts';
 import { wholeWords } from './redact.ts';
 import { argumentsOf, repair } from './repair.ts';
 import { check } from './schema.ts';
@@ -40,7 +41,7 @@ async function admit(turn: Turn, block: CallBlock): Promise<{ call: Call; value:
     if (verdict) call = { ...call, input: verdict.input };
   }
   const checked = await check(tool.input, call.input).catch((error: unknown) => ({ problems: [messageOf(error)] }));
-  if (!checked.problems) return { call, value: checked.value };
+  if (!checked.problems) return (await permit(turn, call)) ?? { call, value: checked.value };
   const problems = checked.problems.slice(0, 10).join('\n');
   return `Nothing ran: the arguments are not valid.\n${problems}\nExpected: ${clip(JSON.stringify(inputSchema), 2000)}`;
 }
@@ -94,7 +95,7 @@ export async function logResult(
   await turn.append({ type: 'tool_result', callId: id, name, status, content: await bounded(turn, content), data });
 }
 
-/** The one way that any tool runs: hooks, validate, log the intent, run, hooks, redact, cut, log the result. */
+/** The one way that any tool runs: hooks, validate, permission, log the intent, run, hooks, redact, cut, log the result. */
 export async function runCall(turn: Turn, block: CallBlock): Promise<void> {
   const admitted = await admit(turn, block);
   if (typeof admitted === 'string') return logResult(turn, block, outcomeOf('error', admitted));

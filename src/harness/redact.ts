@@ -5,12 +5,18 @@ export const REDACTED = '[redacted by hames]';
 const STAND_IN =
   /^(?:.{0,7}|placeholder|anything|whatever|not[-_]?(?:needed|required|used)|lm-?studio|llama[.-]?cpp|localhost)$/i;
 
-/** A function that takes every one of these values out of a text. */
-export function redactor(secrets: readonly string[]): (text: string) => string {
-  const values = [...new Set(secrets)]
-    .filter((secret) => !STAND_IN.test(secret))
-    .toSorted((a, b) => b.length - a.length);
-  return (text) => values.reduce((clean, secret) => clean.replaceAll(secret, REDACTED), text);
+/** The values that must not be shown or stored. */
+export class Secrets {
+  /** Longest first, so that no secret is left in part because a shorter one lay inside it. */
+  readonly values: string[] = [];
+
+  add(values: readonly string[]): void {
+    for (const value of values) if (!STAND_IN.test(value) && !this.values.includes(value)) this.values.push(value);
+    this.values.sort((a, b) => b.length - a.length);
+  }
+
+  readonly redact = (text: string): string =>
+    this.values.reduce((clean, secret) => clean.replaceAll(secret, REDACTED), text);
 }
 
 /** Passes streamed text on, holding back an unfinished word, so that a key that arrives in two pieces is still found. */

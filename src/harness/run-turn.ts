@@ -3,22 +3,8 @@ import type { Ending } from '../protocol/events.ts';
 import { closeCalls, recoverCalls } from './calls.ts';
 import type { Loop } from './loop.ts';
 import { refreshTools } from './setup.ts';
+import { isFinished, TurnStopped } from './stop.ts';
 import type { Turn } from './turn.ts';
-
-/** What a turn's signal is aborted with. */
-export class TurnStopped extends Error {
-  override name = 'AbortError';
-  readonly ending: Ending;
-
-  constructor(ending: Ending) {
-    super(ending.reason ?? 'The turn was stopped.');
-    this.ending = ending;
-  }
-}
-
-export function isFinished(ending: Ending | undefined): boolean {
-  return ending?.stopReason === 'done' || ending?.stopReason === 'output';
-}
 
 function failure(error: unknown): Ending {
   // With no log to write, no ending can be recorded: the next run finds what a crash would have left.
@@ -58,14 +44,15 @@ async function work(turn: Turn, loop: Loop, inbox: Inbox): Promise<Ending> {
 
 /**
  * Everything around a loop, from after `turn_start` to `turn_end`. Starting, resuming and recovering from a crash are
- * all this one path. However the loop ends, each call gets a result and the ending is logged.
+ * all this one path. However the loop ends, the ending is logged, and each call gets a result unless it waits.
  */
 export async function runTurn(turn: Turn, loop: Loop, inbox: Inbox): Promise<void> {
-  let ending = await work(turn, loop, inbox).catch((error: unknown) =>
-    turn.signal.reason instanceof TurnStopped ? turn.signal.reason.ending : failure(error),
-  );
+  let ending = await work(turn, loop, inbox).catch((error: unknown) => {
+    const cause: unknown = turn.signal.reason ?? error;
+    return cause instanceof TurnStopped ? cause.ending : failure(error);
+  });
   await inbox.close();
-  await closeCalls(turn);
+  if (ending.stopReason !== 'waiting') await closeCalls(turn);
   for (const hooks of turn.hooks) {
     try {
       await hooks.afterTurn?.(ending, turn);

@@ -1,5 +1,6 @@
 import type { Model } from '../models/model.ts';
-import type { Ending, EventData, Limits, LiveEvent, SessionEvent } from '../protocol/events.ts';
+import type { Answer, Ending, EventData, EventOf, Limits, LiveEvent, SessionEvent } from '../protocol/events.ts';
+import type { Approvals } from './approvals.ts';
 import type { Hooks, SessionContext } from './extension.ts';
 import type { History } from './history.ts';
 import type { Tally } from './tally.ts';
@@ -23,6 +24,7 @@ export interface Turn extends SessionContext {
   readonly output: Schema | undefined;
   readonly history: History;
   readonly tally: Tally;
+  readonly approvals: Approvals;
   readonly hooks: readonly Hooks[];
   /** The tools on offer in the current step. */
   readonly tools: Map<string, Tool>;
@@ -36,6 +38,8 @@ export interface Turn extends SessionContext {
   stop(ending: Ending): void;
   /** As `append`, but resolves only once the events would survive a power cut. For intents. */
   appendDurably(...events: EventData[]): Promise<SessionEvent[]>;
+  /** Logs the answer to an open question. */
+  answer(request: EventOf<'approval_request'>, answer: Answer): Promise<Answer>;
   /** Shows progress to whoever follows the turn. */
   emit(event: LiveEvent): void;
   redact(text: string): string;

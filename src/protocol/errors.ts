@@ -4,6 +4,10 @@ export type ErrorCode =
   | 'missing_key'
   | 'unknown_model'
   | 'prompt_too_large'
+  /** A hook refused the prompt. */
+  | 'prompt_refused'
+  /** A settings file or a rule does not parse. */
+  | 'invalid_settings'
   | 'session_not_found'
   /** Another writer holds the session, or took it over. */
   | 'session_busy'

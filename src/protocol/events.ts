@@ -1,4 +1,5 @@
 import type { Block, Finish, Json, JsonObject, Part, ToolDefinition, Usage } from './messages.ts';
+import type { Grants } from './settings.ts';
 
 export type StopReason = 'done' | 'output' | 'limit' | 'interrupted' | 'waiting' | 'failed';
 
@@ -43,11 +44,44 @@ export interface FileChanges {
   more?: number;
 }
 
+/** Something that the user is asked to approve. */
+export interface Question {
+  /** `call` for a tool call. Extensions have their own, such as `plan`, `host`, `credential` and `change`. */
+  kind: string;
+  /** One line that says exactly what would happen. */
+  title: string;
+  /** Why it asks. */
+  reason: string;
+  /** More to show, such as a diff or a plan. */
+  detail?: string;
+  /** Unanswered, it ends the turn before the next step, or once the model stops; or it counts as denied. */
+  waits: 'now' | 'at_stop' | 'never';
+  /** What "always for this project" would add to the settings. */
+  remember?: Pick<Grants, 'allow' | 'allowNet'>;
+  callId?: string;
+  /** The arguments that would run. */
+  input?: JsonObject;
+  /** The hash of each file that the answer rests on, by path. */
+  files?: Record<string, string>;
+  /** For the extension that asks. */
+  data?: Json;
+}
+
+export interface Answer {
+  approved: boolean;
+  /** Who decided. */
+  by: string;
+  /** The model is told it. */
+  reason?: string;
+  /** Also add what the question's `remember` holds to this project's settings. */
+  always?: boolean;
+}
+
 /** A fact, before the log gives it a place. */
 export type EventData =
   | { type: 'session_start'; format: number; version: string; workspace: string | null }
   | { type: 'input'; text: string }
-  | { type: 'turn_start'; model: string; limits: Limits; outputSchema?: JsonObject }
+  | { type: 'turn_start'; model: string; limits: Limits; grants?: Grants; outputSchema?: JsonObject }
   /** Sets the prefix of every later request. Any but the first also strips earlier reasoning. */
   | { type: 'setup'; system: string; tools: ToolDefinition[]; reason?: string }
   | { type: 'tools_added'; tools: ToolDefinition[] }
@@ -60,6 +94,9 @@ export type EventData =
   | ({ type: 'reply'; model: string; content: Block[]; finish: Finish } & Charge)
   /** A model call failed and its output was dropped. `retryInMs` is absent when it is not tried again. */
   | ({ type: 'model_error'; reason: string; retryInMs?: number } & Partial<Charge>)
+  /** Its `seq` is its id. */
+  | ({ type: 'approval_request' } & Question)
+  | ({ type: 'approval'; request: number } & Answer)
   /** The intent to run a call, with the arguments that really run. */
   | { type: 'tool_call'; callId: string; name: string; input: JsonObject; readOnly?: true }
   /** `data` is for folds and clients; the model sees only `content`. */

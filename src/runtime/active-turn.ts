@@ -1,5 +1,6 @@
 import type { Log } from '../harness/log.ts';
-import { type Inbox, TurnStopped } from '../harness/run-turn.ts';
+import type { Inbox } from '../harness/run-turn.ts';
+import { TurnStopped } from '../harness/stop.ts';
 import type { AgentEvent, Ending, EventData } from '../protocol/events.ts';
 
 export type Follower = (event: AgentEvent) => void;

@@ -1,17 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { resolve } from 'node:path';
-import { redactor } from '../harness/redact.ts';
-import type { Model } from '../models/model.ts';
-import { providerSecrets, resolveModel } from '../models/resolve.ts';
 import { HamesError } from '../protocol/errors.ts';
-import { bubblewrapSandbox } from '../sandbox/bubblewrap.ts';
-import { noSandbox } from '../sandbox/none.ts';
-import type { SandboxFactory } from '../sandbox/sandbox.ts';
 import type { SessionInfo } from '../session/store.ts';
-import { extensionsFor } from './extensions.ts';
+import { assemble } from './assemble.ts';
+import { checkTools } from './extensions.ts';
 import type { AgentOptions, TurnOptions } from './options.ts';
 import { defaultDataDir, defaultStore, findSession, realFolder } from './places.ts';
-import { Session, type TurnResult } from './session.ts';
+import type { TurnResult } from './runner.ts';
+import { Session } from './session.ts';
 
 export interface Agent extends AsyncDisposable {
   /** Runs one turn in a new session, and closes that. `result.sessionId` opens it again. */
@@ -22,20 +18,6 @@ export interface Agent extends AsyncDisposable {
   sessions(options?: { limit?: number }): Promise<SessionInfo[]>;
   /** Closes every open session, and the store unless it was passed in. */
   close(): Promise<void>;
-}
-
-export const SANDBOXES: Readonly<Record<'bubblewrap' | 'none', SandboxFactory>> = {
-  bubblewrap: bubblewrapSandbox,
-  none: noSandbox,
-};
-
-function sandboxFactory({ sandbox = 'bubblewrap' }: AgentOptions): SandboxFactory {
-  if (typeof sandbox === 'function') return sandbox;
-  if (Object.hasOwn(SANDBOXES, sandbox)) return SANDBOXES[sandbox];
-  throw new HamesError(
-    'invalid_option',
-    `There is no sandbox called ${sandbox}. Use ${Object.keys(SANDBOXES).join(' or ')}.`,
-  );
 }
 
 /**
@@ -50,25 +32,14 @@ function sandboxFactory({ sandbox = 'bubblewrap' }: AgentOptions): SandboxFactor
 export function createAgent(options: AgentOptions = {}): Agent {
   const env = options.env ?? process.env;
   const workspace = options.workspace === undefined ? undefined : realFolder(options.workspace, 'workspace', env);
-  const addDirs = (options.addDirs ?? []).map((folder) => realFolder(folder, 'added folder', env));
-  const given = typeof options.model === 'string' ? resolveModel(options.model, env) : options.model;
-  const secrets = [...providerSecrets(env), ...(given?.secrets ?? []), ...(options.secrets ?? [])];
   const dataDir = resolve(options.dataDir ?? defaultDataDir(env));
-  const newSandbox = sandboxFactory(options);
   const store = options.store ?? defaultStore(dataDir);
-  const shared = { options, store, extensions: extensionsFor(options, env), redact: redactor(secrets) };
-  const models = new Map<string | undefined, Model>();
   const open = new Map<string, Session>();
   let closing: Promise<void> | undefined;
-
-  function modelFor(logged: string | undefined): Model {
-    if (!given && !models.has(logged)) models.set(logged, resolveModel(logged, env));
-    return given ?? models.get(logged)!;
-  }
+  checkTools(options);
 
   async function session(wanted?: string): Promise<Session> {
     const info = wanted === undefined || open.has(wanted) ? undefined : await findSession(store, wanted);
-    if (closing) throw new HamesError('closed', 'This agent was closed. Create a new one.');
     if (info && info.workspace !== (workspace ?? null)) {
       const place = info.workspace === null ? 'no workspace' : `the workspace ${info.workspace}`;
       throw new HamesError(
@@ -77,12 +48,9 @@ export function createAgent(options: AgentOptions = {}): Agent {
       );
     }
     const id = info?.id ?? wanted ?? randomBytes(8).toString('hex');
-    if (!open.has(id)) {
-      const model = modelFor(info?.model ?? undefined);
-      const sandbox =
-        workspace === undefined ? undefined : newSandbox({ workspace, sessionId: id, addDirs, env, secrets, dataDir });
-      open.set(id, new Session({ ...shared, id, model, sandbox, onClose: () => open.delete(id) }));
-    }
+    const parts = open.has(id) ? undefined : await assemble({ options, workspace, env, dataDir, store }, id, info);
+    if (closing) throw new HamesError('closed', 'This agent was closed. Create a new one.');
+    if (parts && !open.has(id)) open.set(id, new Session(parts, () => open.delete(id)));
     return open.get(id)!;
   }
 

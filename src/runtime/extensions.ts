@@ -1,48 +1,82 @@
 import { changes } from '../extensions/changes/index.ts';
+import { checkpoints } from '../extensions/checkpoints/index.ts';
 import { environment } from '../extensions/environment.ts';
 import { finalOutput } from '../extensions/final-output.ts';
 import { limits } from '../extensions/limits.ts';
+import { network } from '../extensions/network/index.ts';
 import { outputLimit } from '../extensions/output-limit.ts';
+import { permissions } from '../extensions/permissions/index.ts';
 import { protect } from '../extensions/protect/index.ts';
 import { redactionMark } from '../extensions/redaction-mark.ts';
 import { repeatGuard } from '../extensions/repeat-guard.ts';
+import { secrets } from '../extensions/secrets/index.ts';
 import { verification } from '../extensions/verification.ts';
-import type { Extension } from '../harness/extension.ts';
+import { waiting } from '../extensions/waiting.ts';
+import type { Extension, Hooks } from '../harness/extension.ts';
 import { definitionOf } from '../harness/setup.ts';
 import { HamesError } from '../protocol/errors.ts';
+import type { Settings } from '../protocol/settings.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
 import { fileTools } from '../tools/files/index.ts';
 import { shellTools } from '../tools/shell/index.ts';
 import { todo } from '../tools/todo.ts';
+import { localUser } from './answers.ts';
 import type { AgentOptions } from './options.ts';
 
-function userTools({ tools = [] }: AgentOptions): Extension {
-  if (typeof tools === 'function') return { name: 'tools', attach: () => ({ tools }) };
-  const names = tools.map((tool) => definitionOf(tool).name);
+/** Throws for a fixed list of tools that a provider would refuse. */
+export function checkTools({ tools = [] }: AgentOptions): void {
+  const names = typeof tools === 'function' ? [] : tools.map((tool) => definitionOf(tool).name);
   const twice = names.find((name, index) => names.indexOf(name) !== index);
   if (twice) throw new HamesError('invalid_option', `Two tools are called ${twice}. Rename one.`);
-  return { name: 'tools', attach: () => ({ tools: () => tools }) };
 }
 
-/** An agent's extensions, in the order that their hooks run. */
-export function extensionsFor(options: AgentOptions, env: NodeJS.ProcessEnv): Extension[] {
-  const inWorkspace = (): Extension[] => [
-    environment({ path: env.PATH ?? '', attended: options.attended ?? false }),
-    changes,
-    protect,
-    redactionMark,
-    shellTools,
-    fileTools,
-    todo,
-    verification,
-  ];
-  return [
+/** The user's tools, and whoever answers questions. */
+function fromOptions({ tools = [], onApproval }: AgentOptions, { mode }: Settings): Extension {
+  const hooks: Hooks = { tools: typeof tools === 'function' ? tools : () => tools };
+  if (mode === 'dontAsk') {
+    hooks.onApproval = ({ reason }) => ({
+      approved: false,
+      by: 'dontAsk mode',
+      reason: `Nobody can be asked. ${reason}`,
+    });
+  } else if (onApproval) {
+    hooks.onApproval = async (request, turn) => {
+      const reply = await onApproval(request, turn);
+      return reply && { ...reply, by: reply.by ?? localUser() };
+    };
+  }
+  return { name: 'options', attach: () => hooks };
+}
+
+/** A session's extensions, in the order that their hooks run. One that its settings leave idle is not even loaded. */
+export async function extensionsFor(
+  options: AgentOptions,
+  settings: Settings,
+  sandbox: Sandbox | undefined,
+): Promise<Extension[]> {
+  const all: (Extension | false | undefined)[] = [
     // A result that is in hand ends the turn before any limit can.
     finalOutput,
     limits,
     outputLimit,
     repeatGuard,
-    ...(options.workspace === undefined ? [] : inWorkspace()),
-    userTools(options),
+    sandbox && environment(options.attended ?? false),
+    sandbox?.isLocal && changes,
+    sandbox && checkpoints,
+    sandbox?.isLocal && protect,
+    sandbox && secrets,
+    redactionMark,
+    sandbox && network,
+    sandbox && shellTools,
+    sandbox && fileTools,
+    sandbox && todo,
+    sandbox && verification,
+    settings.hooks.length > 0 && (await import('../extensions/command-hooks/index.ts')).commandHooks,
+    fromOptions(options, settings),
     ...(options.extensions ?? []),
-  ].filter(({ name }) => !options.disable?.includes(name));
+    // Last, so that it sees every other verdict and is asked for a plan only once the others are content.
+    permissions,
+    waiting,
+  ];
+  return all.filter((each): each is Extension => Boolean(each && !options.disable?.includes(each.name)));
 }

@@ -1,13 +1,15 @@
 // The public API. The command line uses nothing else, so whatever it can do, a program can.
-export { type Agent, createAgent, SANDBOXES } from './agent.ts';
+export { type Agent, createAgent } from './agent.ts';
 export { diagnose, type Finding } from './diagnose.ts';
-export { type AgentOptions, PROMPT_BYTES, promptTooLarge, type TurnOptions } from './options.ts';
+export { type AgentOptions, PROMPT_BYTES, promptTooLarge, type Reply, type TurnOptions } from './options.ts';
 export { defaultDataDir, defaultStore, findSession } from './places.ts';
-export type { Session, TurnResult, TurnStream } from './session.ts';
+export type { TurnResult } from './runner.ts';
+export type { AnswerOptions, Session, TurnStream } from './session.ts';
 
+export { type Approvals, ask } from '../harness/approvals.ts';
 export { callModel } from '../harness/call-model.ts';
 export { runCalls } from '../harness/calls.ts';
-export type { Call, Extension, Hooks, Outcome, SessionContext } from '../harness/extension.ts';
+export type { Call, Extension, Hooks, Outcome, Preview, SessionContext, Verdict } from '../harness/extension.ts';
 export { History, type OpenCall } from '../harness/history.ts';
 export { defaultLoop, type Loop, runHooks } from '../harness/loop.ts';
 export type { Tally, TurnUsage } from '../harness/tally.ts';
@@ -26,6 +28,7 @@ export {
 
 export { bubblewrapSandbox } from '../sandbox/bubblewrap.ts';
 export { noSandbox } from '../sandbox/none.ts';
+export type { SandboxPolicy } from '../sandbox/policy.ts';
 export { runCommand, type RunOptions, type RunResult } from '../sandbox/run.ts';
 export type * from '../sandbox/sandbox.ts';
 
@@ -40,3 +43,6 @@ export { memoryStore } from '../session/memory.ts';
 export { sqliteStore } from '../session/sqlite/store.ts';
 export type * from '../session/store.ts';
 export { newSummary, summarize } from '../session/summary.ts';
+export * from './settings/api.ts';
+export * from './vault/api.ts';
+export * from './undo/api.ts';

@@ -5,23 +5,29 @@ import type { Schema, Tool } from '../harness/tool.ts';
 import type { RetryOptions, Turn } from '../harness/turn.ts';
 import type { Model } from '../models/model.ts';
 import { HamesError, messageOf } from '../protocol/errors.ts';
-import type { Limits } from '../protocol/events.ts';
+import type { Answer, EventOf, Limits } from '../protocol/events.ts';
+import type { Grants, SandboxChoice } from '../protocol/settings.ts';
 import { formatBytes, isBlank } from '../protocol/text.ts';
 import type { SandboxFactory } from '../sandbox/sandbox.ts';
 import type { SessionStore } from '../session/store.ts';
 import type { PromptOptions } from './prompt.ts';
 
-export interface AgentOptions extends PromptOptions {
+/** An answer. It is by this machine's user, unless it says otherwise. */
+export type Reply = Omit<Answer, 'by'> & { by?: string };
+
+export interface AgentOptions extends PromptOptions, Omit<Grants, 'sandbox'> {
   /** `provider/id`, or a model of your own. By default a session keeps its model, and for a new one the key that is set decides. */
   model?: string | Model;
   /** The folder to work in. Without one the agent has only your tools, and no sandbox. */
   workspace?: string;
   /** Your tools, or a function that is asked for them before each step. One with a built-in tool's name replaces it. */
   tools?: readonly Tool[] | ((turn: Turn) => readonly Tool[] | Promise<readonly Tool[]>);
-  /** `bubblewrap` by default. With `none`, commands run with all of the user's rights. */
-  sandbox?: 'bubblewrap' | 'none' | SandboxFactory;
-  /** More folders that the agent may write. */
-  addDirs?: readonly string[];
+  /** The system's own by default. With `none`, commands run with all of the user's rights, and so they ask. */
+  sandbox?: SandboxChoice | SandboxFactory;
+  /** Answers questions as they come. Without an answer, the turn ends as `waiting`. */
+  onApproval?: (request: EventOf<'approval_request'>, turn: Turn) => Reply | undefined | Promise<Reply | undefined>;
+  /** `false` reads no settings file. Without a workspace none is read either. */
+  settings?: false;
   /** For each turn. By default 2,000 steps and, unless `attended`, $20. `Infinity` lifts one. */
   limits?: Limits;
   /** Somebody reads along and can answer the agent's questions. */
@@ -79,14 +85,15 @@ export async function checkOutput(schema: Schema): Promise<void> {
   });
 }
 
-/** The limits that a turn really has. A cap in dollars that cannot be kept is refused, or if only the default, dropped. */
-export function resolveLimits(agent: AgentOptions, turn: Limits | undefined, model: Model): Limits {
+/** The limits that a turn really has, later layers winning. A cap in dollars that cannot be kept is refused, or if only the default, dropped. */
+export function resolveLimits(
+  layers: readonly (Limits | undefined)[],
+  attended: boolean | undefined,
+  model: Model,
+): Limits {
   const priced = model.cost({ input: 1, cacheRead: 0, cacheWrite: 0, output: 1 }) !== null;
-  const limits: Limits = { steps: 2000, ...(priced && !agent.attended && { dollars: 20 }) };
-  for (const [name, value] of [agent.limits, turn].flatMap((given) => Object.entries(given ?? {})) as [
-    keyof Limits,
-    unknown,
-  ][]) {
+  const limits: Limits = { steps: 2000, ...(priced && !attended && { dollars: 20 }) };
+  for (const [name, value] of layers.flatMap((given) => Object.entries(given ?? {})) as [keyof Limits, unknown][]) {
     if (!['steps', 'tokens', 'seconds', 'dollars'].includes(name)) {
       throw new HamesError(
         'invalid_option',

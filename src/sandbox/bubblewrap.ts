@@ -31,6 +31,7 @@ export const bubblewrapSandbox: SandboxFactory = (options: SandboxOptions): Sand
     description: startsInHome
       ? `Commands run in a sandbox with no network, and can write ${writable}. ${HOME_AS_WORKSPACE}`
       : `Commands run in a sandbox with no network (localhost is its own). They can write ${writable} and a private home. System folders are read-only, and the user's other files are hidden.`,
+    confines: true,
     refusal: (path, access) => refusalOf((plan ??= makePlan(options)), workspace, path, access),
     keptPath: (path) => `${INSIDE}/kept/${basename(path)}`,
     prepare,

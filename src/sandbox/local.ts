@@ -4,7 +4,7 @@ import type { Instance, Prepare } from './instance.ts';
 import type { Command, ExecOptions, Sandbox, SandboxOptions } from './sandbox.ts';
 
 /** What sets one kind of sandbox on this machine apart from another. */
-export interface Confinement extends Pick<Sandbox, 'description' | 'refusal'> {
+export interface Confinement extends Pick<Sandbox, 'description' | 'refusal' | 'confines'> {
   prepare: Prepare;
   /** Where commands find a kept file, given its path on the host. */
   keptPath(path: string): string;
@@ -14,6 +14,8 @@ export interface Confinement extends Pick<Sandbox, 'description' | 'refusal'> {
 export class LocalSandbox implements Sandbox {
   readonly workspace: string;
   readonly description: string;
+  readonly confines: boolean;
+  readonly isLocal = true;
   readonly refusal: Sandbox['refusal'];
   readonly #options: SandboxOptions;
   readonly #confinement: Confinement;
@@ -27,6 +29,7 @@ export class LocalSandbox implements Sandbox {
   constructor(options: SandboxOptions, confinement: Confinement) {
     this.workspace = options.workspace;
     this.description = confinement.description;
+    this.confines = confinement.confines;
     this.refusal = confinement.refusal;
     this.#options = options;
     this.#confinement = confinement;

@@ -8,6 +8,7 @@ import type { Sandbox, SandboxFactory, SandboxOptions } from './sandbox.ts';
 export const noSandbox: SandboxFactory = (options: SandboxOptions): Sandbox =>
   new LocalSandbox(options, {
     description: "There is no sandbox: commands reach the user's real files and the network.",
+    confines: false,
     refusal: () => undefined,
     keptPath: (path) => path,
     prepare: ({ control }) => prepare(options, control),

@@ -1,3 +1,6 @@
+import type { Duplex } from 'node:stream';
+import type { SandboxPolicy } from './policy.ts';
+
 export interface ExecOptions {
   /** Bytes to read, or `open` to keep it open for `write`. By default stdin is at its end. */
   stdin?: Uint8Array | 'open';
@@ -23,6 +26,10 @@ export interface Sandbox {
   readonly workspace: string;
   /** A sentence or two that tell the model what commands can reach. */
   readonly description: string;
+  /** Whether commands are held to the policy's limits. If not, whatever is not a read asks first. */
+  readonly confines: boolean;
+  /** Whether `workspace` is a folder of this machine, which hames can scan and restore. */
+  readonly isLocal: boolean;
   /** Gets ready for a command. Rejects with `sandbox_unavailable` or `workspace_missing`, as `exec` would. */
   start(): Promise<void>;
   /** Starts a fresh bash in the workspace, in a process group of its own. */
@@ -31,6 +38,8 @@ export interface Sandbox {
   refusal(path: string, access: 'read' | 'write'): string | undefined;
   /** Stores text outside the workspace, for this session's commands to read now or after a restart. Returns its path. */
   keep(name: string, text: string): Promise<string>;
+  /** Connects to a port of the loopback that commands see. Absent where there is no way to. */
+  connect?(port: number): Promise<Duplex>;
   /** What the model should know of the sandbox itself, such as a restart. Each notice is given once. */
   takeNotices(): string[];
   /** Ends every process. A later command starts it afresh. */
@@ -45,10 +54,12 @@ export interface SandboxOptions {
   addDirs: readonly string[];
   /** The user's environment, from which the sandbox takes `HOME`, `PATH` and all else that is no credential. */
   env: NodeJS.ProcessEnv;
-  /** Values that must not get in under any name. */
+  /** Values that must not get in under any name. More may be added before a start. */
   secrets: readonly string[];
   /** hames's own data folder: the sandbox keeps its files below it, and hides the rest of it from commands. */
   dataDir: string;
+  /** Asked before each command. It gives the same object until something changes, which may need a restart. */
+  policy?: () => Promise<SandboxPolicy>;
 }
 
 export type SandboxFactory = (options: SandboxOptions) => Sandbox;

@@ -4,7 +4,7 @@ import { clip } from '../protocol/text.ts';
 import type { SessionInfo } from './store.ts';
 
 export function newSummary(id: string): SessionInfo {
-  return { id, workspace: null, title: '', model: null, status: 'new', created: 0, updated: 0 };
+  return { id, workspace: null, title: '', model: null, turn: null, status: 'new', created: 0, updated: 0 };
 }
 
 /** What listing shows after one more event; the same object when the event changes nothing. */
@@ -17,7 +17,13 @@ export function summarize(info: SessionInfo, event: SessionEvent): SessionInfo {
     case 'input':
       return { ...info, updated, title: info.title || clip(event.text.trimStart(), 120).replace(/\s+/g, ' ').trim() };
     case 'turn_start':
-      return { ...info, updated, model: event.model, status: 'running' };
+      return {
+        ...info,
+        updated,
+        model: event.model,
+        turn: { limits: event.limits, grants: event.grants },
+        status: 'running',
+      };
     case 'turn_end':
       return { ...info, updated, status: event.stopReason };
     default:

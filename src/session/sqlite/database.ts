@@ -7,7 +7,7 @@ import { FORMAT } from '../../protocol/version.ts';
 const SCHEMA = `
   CREATE TABLE sessions (
     key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, owner TEXT, workspace TEXT, title TEXT NOT NULL DEFAULT '',
-    model TEXT, status TEXT NOT NULL DEFAULT 'new', created INTEGER NOT NULL DEFAULT 0, updated INTEGER NOT NULL DEFAULT 0
+    model TEXT, turn TEXT NOT NULL DEFAULT 'null', status TEXT NOT NULL DEFAULT 'new', created INTEGER NOT NULL DEFAULT 0, updated INTEGER NOT NULL DEFAULT 0
   );
   CREATE INDEX sessions_by_time ON sessions (updated);
   CREATE INDEX sessions_by_workspace ON sessions (workspace, updated);

@@ -13,6 +13,10 @@ const PAGE_EVENTS = 1000;
 const PAGE_CHARS = 4_000_000;
 const OF_SESSION = 'FROM events WHERE session = (SELECT key FROM sessions WHERE id = ?)';
 
+function toRow(row: Record<string, unknown>): SessionRow {
+  return { ...row, turn: JSON.parse(row.turn as string) as unknown } as SessionRow;
+}
+
 class SqliteStore implements SessionStore {
   readonly #path: string;
   readonly #owners: Owners;
@@ -50,7 +54,7 @@ class SqliteStore implements SessionStore {
       const owner = this.#owners.self();
       const writer = db.transaction(() => {
         db.sql('INSERT OR IGNORE INTO sessions (id) VALUES (?)').run(id);
-        const row = db.sql('SELECT * FROM sessions WHERE id = ?').get(id) as unknown as SessionRow;
+        const row = toRow(db.sql('SELECT * FROM sessions WHERE id = ?').get(id)!);
         if (this.#isHeld(row)) throw busy(id);
         db.sql('UPDATE sessions SET owner = ? WHERE key = ?').run(owner, row.key);
         return this.#writer({ ...row, owner }, this.#head(db, id));
@@ -82,8 +86,17 @@ class SqliteStore implements SessionStore {
         }
         if (next === info) return;
         db.sql(
-          'UPDATE sessions SET (workspace, title, model, status, created, updated) = (?, ?, ?, ?, ?, ?) WHERE key = ?',
-        ).run(next.workspace, next.title, next.model, next.status, next.created, next.updated, key);
+          'UPDATE sessions SET (workspace, title, model, turn, status, created, updated) = (?, ?, ?, ?, ?, ?, ?) WHERE key = ?',
+        ).run(
+          next.workspace,
+          next.title,
+          next.model,
+          JSON.stringify(next.turn),
+          next.status,
+          next.created,
+          next.updated,
+          key,
+        );
       }, sync);
       head = added.at(-1)?.event ?? head;
       info = next;
@@ -133,7 +146,7 @@ class SqliteStore implements SessionStore {
       const statement = db.sql(query);
       statement.setAllowUnknownNamedParameters(true);
       const rows = statement.all({ workspace: workspace ?? null, idPrefix: idPrefix ?? null, limit });
-      return (rows as unknown as SessionRow[]).map((row) => {
+      return rows.map(toRow).map((row) => {
         const { key: _key, owner: _owner, ...info } = row;
         return info.status === 'running' && !this.#isHeld(row) ? { ...info, status: 'crashed' } : info;
       });

@@ -1,0 +1,66 @@
+import type { Answer, EventOf, Question, SessionEvent } from '../protocol/events.ts';
+import type { Turn } from './turn.ts';
+
+export interface Asked {
+  /** Its `seq` is its id. */
+  readonly request: EventOf<'approval_request'>;
+  answer?: EventOf<'approval'>;
+}
+
+/** Folds events into the questions that are still open, and the answers that calls have yet to act on. */
+export class Approvals {
+  readonly #asked = new Map<number, Asked>();
+  #newRequest = false;
+
+  get waiting(): EventOf<'approval_request'>[] {
+    return this.#asked.size === 0
+      ? []
+      : [...this.#asked.values()].filter(({ answer }) => !answer).map(({ request }) => request);
+  }
+
+  /** What was last asked about a call that has no result. */
+  ofCall(callId: string): Asked | undefined {
+    return this.#asked.values().find(({ request }) => request.callId === callId);
+  }
+
+  apply(event: SessionEvent): void {
+    if (event.type === 'approval_request' || event.type === 'tool_result') {
+      const earlier = event.callId === undefined ? undefined : this.ofCall(event.callId);
+      if (earlier) this.#asked.delete(earlier.request.seq);
+    }
+    if (event.type === 'approval_request') this.#asked.set(event.seq, { request: event });
+    // Answering with a new request withdraws every question.
+    if (event.type === 'turn_start' && this.#newRequest) this.#asked.clear();
+    this.#newRequest = event.type === 'input';
+    if (event.type !== 'approval') return;
+    const asked = this.#asked.get(event.request);
+    if (asked?.request.callId === undefined) this.#asked.delete(event.request);
+    else asked.answer ??= event;
+  }
+}
+
+/** Offers an open question to whoever can answer it now. An interrupt leaves it unanswered. */
+export async function offer(turn: Turn, request: EventOf<'approval_request'>): Promise<Answer | undefined> {
+  for (const hooks of turn.hooks) {
+    if (!hooks.onApproval || turn.signal.aborted) continue;
+    const interrupted = Promise.withResolvers<undefined>();
+    const onAbort = (): void => interrupted.resolve(undefined);
+    turn.signal.addEventListener('abort', onAbort);
+    try {
+      const answer = await Promise.race([hooks.onApproval(request, turn), interrupted.promise]);
+      if (answer) return await turn.answer(request, answer);
+    } finally {
+      turn.signal.removeEventListener('abort', onAbort);
+    }
+  }
+  return request.waits === 'never' ? turn.answer(request, { approved: false, by: 'nobody' }) : undefined;
+}
+
+/**
+ * Logs a question for the user. Resolves to the answer if one is given now. Otherwise the question stays open, as its
+ * `waits` says, and the answer comes as an `approval` event: perhaps a week later, in another process.
+ */
+export async function ask(turn: Turn, question: Question): Promise<Answer | undefined> {
+  const [request] = await turn.append({ type: 'approval_request', ...question });
+  return offer(turn, request as EventOf<'approval_request'>);
+}

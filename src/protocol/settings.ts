@@ -1,0 +1,68 @@
+/**
+ * When a call that no rule covers asks. `auto` asks only for what the sandbox does not contain or undo cannot take
+ * back; `ask` asks before every write; `acceptEdits` is `auto` with file edits in the workspace never asking; `plan`
+ * keeps the workspace read-only; `dontAsk` refuses whatever would ask; `bypassPermissions` asks only where a rule says.
+ */
+export type Mode = 'auto' | 'ask' | 'acceptEdits' | 'plan' | 'dontAsk' | 'bypassPermissions';
+
+/** `shell` is a command line that gives a shell on stdin, and `folder` the workspace at its other end. */
+export type SandboxChoice = 'bubblewrap' | 'seatbelt' | 'none' | { shell: string; folder?: string };
+
+/** What flags, or a program's options, say for one session. They are logged, so that an unfinished turn keeps them. */
+export type Grants = {
+  sandbox?: SandboxChoice;
+  /** More folders that the agent may write. */
+  addDirs?: string[];
+  mode?: Mode;
+  /** Permission rules, such as `Bash(git push *)`. Deny beats ask, and ask beats allow. */
+  allow?: string[];
+  ask?: string[];
+  deny?: string[];
+  /** `HOST[:PORT]` that commands may reach. */
+  allowNet?: string[];
+  /** `[HOST_PORT:]PORT` of the sandbox to open on the host's loopback. */
+  forward?: string[];
+};
+
+export interface Rule {
+  text: string;
+  /** The folder that a leading `/` in a path stands for. */
+  root: string;
+  /** The flag, or the file and line, that gave it. */
+  source: string;
+}
+
+/** A hook in Claude Code's format, from a file that the user wrote or trusts. */
+export interface CommandHook {
+  event: string;
+  matcher?: string;
+  command: string;
+  args?: string[];
+  /** Seconds. */
+  timeout?: number;
+  if?: string;
+  async?: boolean;
+  root: string;
+  source: string;
+  /** The hash of each file in the workspace that it runs, by absolute path, from when the settings were read. */
+  scripts: Record<string, string>;
+}
+
+/** All sources together, less whatever needs a trust that is missing. Answering "always" adds to its lists. */
+export interface Settings {
+  model: string | undefined;
+  /** By provider name. */
+  providers: Record<string, { baseURL?: string }>;
+  sandbox: SandboxChoice | undefined;
+  /** Real and absolute. */
+  addDirs: string[];
+  mode: Mode;
+  allow: Rule[];
+  ask: Rule[];
+  deny: Rule[];
+  allowNet: string[];
+  forward: string[];
+  hooks: CommandHook[];
+  /** For the user, such as what was ignored for want of trust. */
+  warnings: string[];
+}

@@ -1,0 +1,57 @@
+import { userInfo } from 'node:os';
+import { HamesError } from '../protocol/errors.ts';
+import type { EventData, EventOf } from '../protocol/events.ts';
+import type { Parts } from './assemble.ts';
+import type { Reply } from './options.ts';
+import { remember } from './settings/index.ts';
+
+/** A reply to one open question, by its `seq`, or to all of them. */
+export interface Decision extends Reply {
+  request?: number;
+}
+
+/** This machine's user. In a container the account may have a number and no name. */
+export function localUser(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    return `uid ${process.getuid?.()}`;
+  }
+}
+
+/** The event that answers a question. What it grants for always is saved first. */
+export async function answerEvent(
+  parts: Parts,
+  request: EventOf<'approval_request'>,
+  reply: Reply,
+): Promise<EventData & { type: 'approval' }> {
+  const approved = reply.approved === true;
+  const kept = approved && reply.always ? request.remember : undefined;
+  if (kept) await remember(parts.settings, kept, parts.project);
+  return {
+    type: 'approval',
+    request: request.seq,
+    approved,
+    by: reply.by ?? localUser(),
+    reason: reply.reason,
+    always: kept && true,
+  };
+}
+
+export async function answerEvents(
+  parts: Parts,
+  waiting: readonly EventOf<'approval_request'>[],
+  decision: Decision,
+): Promise<EventData[]> {
+  const chosen = waiting.filter(({ seq }) => seq === (decision.request ?? seq));
+  if (chosen.length === 0) {
+    const what = decision.request === undefined ? 'Nothing' : `No request ${decision.request}`;
+    throw new HamesError(
+      'invalid_option',
+      `${what} waits for an answer in session ${parts.id}. \`hames log\` shows where it stands.`,
+    );
+  }
+  const events: EventData[] = [];
+  for (const request of chosen) events.push(await answerEvent(parts, request, decision));
+  return events;
+}
