@@ -44,6 +44,8 @@ async function buildInto(folder: string): Promise<void> {
       },
     }),
     bundle({
+      // An old Node must be able to parse it, to be told that it is too old.
+      transform: { target: 'node20' },
       input: { index: 'src/index.ts', testing: 'src/testing/index.ts' },
       output: { dir: join(folder, 'sdk'), format: 'esm', comments: false, chunkFileNames: 'chunks/[name]-[hash].js' },
     }),

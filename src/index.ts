@@ -1,3 +1,5 @@
+import './protocol/node-version.ts';
+
 export { type ErrorCode, HamesError } from './protocol/errors.ts';
 export type * from './protocol/events.ts';
 export type * from './protocol/messages.ts';

@@ -98,7 +98,8 @@ test('--add-dir grants a folder that is otherwise out of reach, and --sandbox no
   );
   const notes = join(place.env.HOME, 'notes');
   mkdirSync(notes);
-  for (const flags of [[], ['--add-dir', notes], ['--sandbox', 'none']]) await run([...flags, `Write ${flags[0]}.`]);
+  for (const flags of [[], ['--add-dir', notes], ['--sandbox', 'none', '--allow', 'Bash']])
+    await run([...flags, `Write ${flags[0]}.`]);
   expect(readFileSync(join(notes, 'a'), 'utf8')).toBe('x\nx\n');
 });
 
@@ -174,9 +175,16 @@ describe.each(['anthropic/claude-sonnet-5-6', 'openai/gpt-4.1'])('faults of the 
   });
 
   test('a stream of only pings meets the idle limit', async () => {
-    const { run } = await setUp(() => ({ fault: 'pings' }));
+    const { run } = await setUp((_, index) => (index === 0 ? { fault: 'pings' } : 'Done.'));
     const flags = ['--model', model, '--idle-timeout', '0.3', '--retries', '0'];
     expect(await run([...flags, 'Go.'])).toMatchObject({ code: 1, stderr: expect.stringContaining('sent nothing') });
+    expect(await run(['--continue', '--idle-timeout', 'none'])).toMatchObject({ code: 0, stdout: 'Done.\n' });
+  });
+
+  test.skipIf(model.startsWith('openai'))('what a stalled call was billed is counted', async () => {
+    const { run } = await setUp([{ text: 'Hal', fault: 'stall' }]);
+    const { stderr } = await run(['--model', model, '--idle-timeout', '2', '--retries', '0', 'Go.']);
+    expect(stderr).toMatch(/0 steps · [1-9][\d,]+ tokens in/);
   });
 
   test('a short Retry-After is waited for in sight, and Ctrl-C ends the wait', async () => {
@@ -250,7 +258,7 @@ describe('bad input gets one message that names the fix', () => {
     [['--bogus', 'Go.'], /unknown option '--bogus'[^]*--help/],
     [['--max-steps', '-1', 'Go.'], /whole number above 0/],
     [['--timeout', 'soon', 'Go.'], /such as 90/],
-    [['--sandbox', 'docker', 'Go.'], /bubblewrap, none/],
+    [['--sandbox', 'docker', 'Go.'], /bubblewrap, seatbelt, none/],
     [['--model', 'acme/big', 'Go.'], /anthropic/],
     [['--model', 'openai/unpriced', '--max-cost', '1', 'Go.'], /Limit tokens instead/],
     [['--add-dir', 'nowhere', 'Go.'], /nowhere does not exist/],

@@ -1,4 +1,5 @@
 import type { EventOf, Limits, SessionEvent } from '../protocol/events.ts';
+import { promptTokens } from '../protocol/messages.ts';
 import { clip, formatDuration, plural, textOf } from '../protocol/text.ts';
 import type { TurnResult } from '../runtime/index.ts';
 
@@ -15,7 +16,7 @@ function count(number: number): string {
   return String(number).replace(/\B(?=(\d{3})+$)/g, ',');
 }
 
-export function describeLimits({ steps, tokens, seconds, dollars }: Limits): string {
+function describeLimits({ steps, tokens, seconds, dollars }: Limits): string {
   const parts = [
     steps !== undefined && plural(steps, 'step'),
     tokens !== undefined && `${count(tokens)} tokens`,
@@ -23,6 +24,12 @@ export function describeLimits({ steps, tokens, seconds, dollars }: Limits): str
     dollars === undefined ? 'no cost cap' : `cost cap $${dollars}`,
   ];
   return parts.filter(Boolean).join(', ');
+}
+
+/** The model, the limits, and any grant that changes what a run may do without a rule. */
+export function describeTurn({ model, limits, grants: { sandbox, mode } = {} }: EventOf<'turn_start'>): string {
+  const place = typeof sandbox === 'object' ? `through ${oneLine(sandbox.shell)}` : sandbox === 'none' && 'no sandbox';
+  return [model, place, mode && `mode ${mode}`, describeLimits(limits)].filter(Boolean).join(' · ');
 }
 
 /** The argument that says most about a call. */
@@ -65,6 +72,8 @@ export function describeEvent(event: SessionEvent): string | undefined {
       return event.source === 'environment' ? undefined : `hames to the model: ${oneLine(event.text)}`;
     case 'setup':
       return event.reason && `The prompt cache starts afresh: ${event.reason}.`;
+    case 'approval':
+      return `${event.approved ? 'approved' : 'denied'} by ${oneLine(event.by)}${event.always ? ', for always' : ''}`;
     case 'warning':
       return `warning: ${event.text}`;
     case 'damage':
@@ -76,7 +85,7 @@ export function describeEvent(event: SessionEvent): string | undefined {
 
 /** The last line of a run. */
 export function describeUsage({ stopReason, usage }: Pick<TurnResult, 'stopReason' | 'usage'>): string {
-  const prompt = usage.input + usage.cacheRead + usage.cacheWrite;
+  const prompt = promptTokens(usage);
   return [
     stopReason === 'output' ? 'done' : stopReason,
     plural(usage.steps, 'step'),

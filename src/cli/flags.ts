@@ -5,7 +5,7 @@ function amount(units: Record<string, number>, example: string, whole = false): 
   return (text) => {
     if (text.toLowerCase() === 'none') return Infinity;
     const [, digits, unit = ''] = /^\s*(\d+\.?\d*|\.\d+)\s*([a-z]*)\s*$/.exec(text.toLowerCase()) ?? [];
-    const value = Number(digits) * (unit === '' ? 1 : (units[unit] ?? NaN));
+    const value = Number((Number(digits) * (unit === '' ? 1 : (units[unit] ?? NaN))).toPrecision(15));
     if (value > 0 && (!whole || Number.isInteger(value))) return value;
     throw new InvalidArgumentError(`Give ${example}, or none.`);
   };

@@ -1,24 +1,27 @@
 import type { SessionEvent } from '../protocol/events.ts';
-import { textOf } from '../protocol/text.ts';
+import { formatTime, textOf } from '../protocol/text.ts';
 import { defaultStore } from '../runtime/index.ts';
-import { describeCall, describeEvent, describeLimits } from './describe.ts';
+import { describeCall, describeEvent, describeTurn } from './describe.ts';
 import { pickSession } from './pick.ts';
-import { formatTime } from './sessions.ts';
 import { jsonLine, print, safe, say } from './terminal.ts';
 
 /** An event in full, where the progress view gives a line or nothing. */
-function transcript(event: SessionEvent): string | undefined {
+function transcript(event: SessionEvent, step: number): string | undefined {
   switch (event.type) {
     case 'session_start':
       return `session begins${event.workspace === null ? '' : ` in ${event.workspace}`}`;
     case 'input':
       return `user: ${event.text}`;
     case 'turn_start':
-      return `turn begins, ${formatTime(event.time)}: ${event.model}, ${describeLimits(event.limits)}`;
+      return `turn begins, ${formatTime(event.time)}: ${describeTurn(event)}`;
     case 'note':
       return `hames to the model: ${event.text}`;
     case 'reply':
-      return textOf(event.content).trim() && `model: ${textOf(event.content)}`;
+      return `step ${step}${textOf(event.content).trim() && `, model: ${textOf(event.content)}`}`;
+    case 'approval_request':
+      return `asks: ${[event.title, event.detail, event.reason].filter(Boolean).join('\n')}`;
+    case 'input_dropped':
+      return 'that input did not fit the window, and is left out from here on';
     case 'model_error':
       return describeEvent(event) ?? event.reason;
     case 'tool_call':
@@ -33,8 +36,8 @@ function transcript(event: SessionEvent): string | undefined {
 }
 
 /** Only an event's first line starts at the margin, so no recorded text can pass for an event. */
-function entry(event: SessionEvent): string {
-  const text = transcript(event);
+function entry(event: SessionEvent, step: number): string {
+  const text = transcript(event, step);
   return text ? `${String(event.seq).padStart(5)}  ${safe(text.trimEnd()).replaceAll('\n', '\n         ')}\n` : '';
 }
 
@@ -43,9 +46,11 @@ export async function log(id: string | undefined, { json }: { json?: boolean }):
   const store = defaultStore();
   try {
     let damaged = false;
+    let steps = 0;
+    const show = (event: SessionEvent): string => entry(event, event.type === 'reply' ? ++steps : steps);
     for await (const page of store.read((await pickSession(store, id)).id)) {
       damaged ||= page.some((event) => event.type === 'damage');
-      if (!(await print(page.map(json ? jsonLine : entry).join('')))) break;
+      if (!(await print(page.map(json ? jsonLine : show).join('')))) break;
     }
     if (damaged) say('hames: This log is damaged; its "damage" entries say where.');
     return damaged ? 1 : 0;

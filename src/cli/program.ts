@@ -1,5 +1,7 @@
 import { Command, Option } from 'commander';
+import type { Mode } from '../protocol/settings.ts';
 import { VERSION } from '../protocol/version.ts';
+import type { AnswerFlags } from './answer.ts';
 import { addSettingsCommands } from './commands/settings.ts';
 import { addUndoCommands } from './commands/undo.ts';
 import { addVaultCommands } from './commands/vault.ts';
@@ -9,6 +11,8 @@ import type { RunFlags } from './run.ts';
 import type { SessionsFlags } from './sessions.ts';
 import { safe, writeProgress } from './terminal.ts';
 
+const MODES: Mode[] = ['auto', 'ask', 'acceptEdits', 'plan', 'dontAsk', 'bypassPermissions'];
+
 const RUN_HELP = `
 Examples:
   hames run "Make the failing test pass."
@@ -17,8 +21,15 @@ Examples:
 
 Exit codes: 0 done, 1 failed, 2 usage, 3 a limit was reached, 4 waiting for approval, 130 interrupted.`;
 
-function sandboxOption(): Option {
-  return new Option('--sandbox <kind>', 'none runs commands with all of your rights').choices(['bubblewrap', 'none']);
+function collect(value: string, earlier: string[] | undefined): string[] {
+  return [...(earlier ?? []), value];
+}
+
+function sandboxOption(...more: string[]): Option {
+  const kinds = ['bubblewrap', 'seatbelt', 'none', ...more];
+  return new Option('--sandbox <kind>', "by default the system's own; none gives commands all of your rights").choices(
+    kinds,
+  );
 }
 
 /** The commands and their flags. Each command's code loads only when it runs, and gives `exit` its exit code. */
@@ -28,7 +39,7 @@ export function program(exit: (code: number) => void): Command {
     .version(VERSION, '-v, --version')
     .exitOverride()
     .configureOutput({ writeErr: (text) => writeProgress(safe(text)) })
-    .showHelpAfterError('Add --help to see what it takes.');
+    .showHelpAfterError('Add --help to see what it takes. Put -- before a prompt that starts with a dash.');
 
   hames
     .command('run')
@@ -49,14 +60,39 @@ export function program(exit: (code: number) => void): Command {
       'how long the model may stay silent; default 5m, more for a local server',
       parseSeconds,
     )
-    .addOption(sandboxOption())
-    .option(
-      '--add-dir <folder>',
-      'let the agent write there too; repeatable',
-      (folder: string, all: string[] | undefined) => [...(all ?? []), folder],
-    )
+    .option('--allow <rule>', 'such as "Bash(npm test *)"; repeatable, as are the next five', collect)
+    .option('--ask <rule>', 'wait for approval before such calls', collect)
+    .option('--deny <rule>', 'such as "Read(.env)"; nothing overrides it', collect)
+    .option('--allow-net <host[:port]>', 'let commands reach that host', collect)
+    .option('--forward <[host-port:]port>', "open a port of the sandbox on this machine's localhost", collect)
+    .option('--add-dir <folder>', 'let the agent write there too', collect)
+    .addOption(new Option('--plan', 'keep the workspace read-only until you approve a plan').conflicts('mode'))
+    .addOption(new Option('--mode <mode>', 'when to ask, where no rule says').choices(MODES))
+    .option('--trust', "first trust this folder's settings, as `hames trust` does")
+    .addOption(sandboxOption('remote'))
+    .option('--remote-shell <command>', 'work through a command that gives a shell, such as "ssh HOST"')
+    .option('--remote-dir <folder>', 'the workspace at its other end')
     .addHelpText('after', RUN_HELP)
     .action(async (words: string[], flags: RunFlags) => exit(await (await import('./run.ts')).run(words, flags)));
+
+  for (const approved of [true, false]) {
+    const name = approved ? 'approve' : 'deny';
+    hames
+      .command(name)
+      .description(`${name} what a session waits for, and go on with it`)
+      .argument('[id]', "a session's id, with :N for one of its questions; by default this folder's latest that waits")
+      .addOption(
+        approved
+          ? new Option('--always', 'allow the like in this project from now on')
+          : new Option('--reason <text>', 'tell the model why'),
+      )
+      .option('-m, --model <provider/id>', "by default the session's model")
+      .option('--json', 'print one event a line, then the result')
+      .addHelpText('after', `\nExample:\n  hames ${approved ? 'approve' : 'deny --reason "Use the staging database."'}`)
+      .action(async (id: string | undefined, flags: AnswerFlags) =>
+        exit(await (await import('./answer.ts')).answer(approved, id, flags)),
+      );
+  }
 
   hames
     .command('sessions')

@@ -1,10 +1,19 @@
 import type { AgentEvent } from '../protocol/events.ts';
 import { isBlank, textOf } from '../protocol/text.ts';
-import { describeEvent, describeLimits } from './describe.ts';
+import { describeEvent, describeTurn } from './describe.ts';
 import { safe, say, writeProgress } from './terminal.ts';
 
 const CLEAR_LINE = '\r\u001b[K';
 const [NO_WRAP, WRAP] = ['\u001b[?7l', '\u001b[?7h'];
+
+let held = false;
+
+/** Keeps the passing line off the terminal while the user is asked something. */
+export function holdProgress(): Disposable {
+  if (process.env.TERM !== 'dumb') writeProgress(CLEAR_LINE);
+  held = true;
+  return { [Symbol.dispose]: () => void (held = false) };
+}
 
 /** Shows a turn on stderr. On a terminal, one passing line follows whatever is streaming. */
 export function progressView(heading: string): (event: AgentEvent) => void {
@@ -12,6 +21,7 @@ export function progressView(heading: string): (event: AgentEvent) => void {
   let streaming = '';
 
   function stream(text: string): void {
+    if (held) return;
     const width = Math.max((process.stderr.columns || 80) - 4, 10);
     streaming = (streaming + text.slice(-400)).replace(/\s+/g, ' ').slice(-width);
     writeProgress(`${CLEAR_LINE}${NO_WRAP}… ${safe(streaming.toWellFormed())}${WRAP}`);
@@ -22,9 +32,9 @@ export function progressView(heading: string): (event: AgentEvent) => void {
       if (live) stream(event.text);
       return;
     }
-    if (live) writeProgress(CLEAR_LINE);
+    if (live && !held) writeProgress(CLEAR_LINE);
     streaming = '';
-    if (event.type === 'turn_start') say(`${heading} · ${event.model} · ${describeLimits(event.limits)}`);
+    if (event.type === 'turn_start') say(`${heading} · ${describeTurn(event)}`);
     // What the model says on its way is progress; its last words are the answer.
     if (
       event.type === 'reply' &&

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { fstatSync } from 'node:fs';
 import { HamesError } from '../protocol/errors.ts';
 import { isBlank } from '../protocol/text.ts';
@@ -18,9 +19,12 @@ async function pipedText(): Promise<string> {
   } finally {
     clearTimeout(waiting);
   }
-  const text = new TextDecoder().decode(Buffer.concat(chunks));
-  if (!text.includes('\0')) return text;
-  throw new HamesError('invalid_option', 'Stdin is binary or UTF-16. Pipe UTF-8 text, or name the file in the prompt.');
+  const bytes = Buffer.concat(chunks);
+  if (isUtf8(bytes) && !bytes.includes(0)) return new TextDecoder().decode(bytes);
+  throw new HamesError(
+    'invalid_option',
+    'Stdin is binary, UTF-16 or another encoding than UTF-8. Convert it, or name the file in the prompt.',
+  );
 }
 
 /** The words of the command line, then whatever was piped in; undefined if there is neither. */

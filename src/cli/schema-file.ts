@@ -19,6 +19,9 @@ export function readSchemaFile(path: string): JsonObject {
     const line = text.slice(0, errors[0].offset).split('\n').length;
     throw refuse(`is not JSON: ${printParseErrorCode(errors[0].error)} on line ${line}. Mend that line.`);
   }
-  if (typeof schema === 'object' && schema !== null && !Array.isArray(schema)) return schema as JsonObject;
+  // OpenAI's `response_format` wraps the schema, and such files are common.
+  const { json_schema: format = schema } = (schema ?? {}) as JsonObject;
+  const { schema: inner = schema } = (format ?? {}) as JsonObject;
+  if (typeof inner === 'object' && inner !== null && !Array.isArray(inner)) return inner as JsonObject;
   throw refuse('must hold one JSON object, such as {"type": "string"}.');
 }

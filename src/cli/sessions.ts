@@ -1,3 +1,4 @@
+import { formatTime } from '../protocol/text.ts';
 import { defaultStore, type SessionInfo } from '../runtime/index.ts';
 import { oneLine } from './describe.ts';
 import { here } from './pick.ts';
@@ -7,11 +8,6 @@ export interface SessionsFlags {
   all?: boolean;
   limit?: number;
   json?: boolean;
-}
-
-/** Local time, as in `2027-01-31 18:05`. */
-export function formatTime(time: number): string {
-  return new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace('T', ' ');
 }
 
 function row({ id, updated, status, title, workspace }: SessionInfo, all: boolean | undefined): string {

@@ -3,7 +3,7 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import type { Extension, Hooks, SessionContext } from '../harness/extension.ts';
 import type { Turn } from '../harness/turn.ts';
 import type { SessionEvent } from '../protocol/events.ts';
-import { clip, formatDuration } from '../protocol/text.ts';
+import { clip, formatDuration, formatTime } from '../protocol/text.ts';
 
 const RUNTIMES = ['node', 'python3', 'go', 'cargo', 'java', 'ruby', 'gcc', 'make', 'git'];
 const ENTRIES_READ = 200;
@@ -52,11 +52,6 @@ function topEntries(folder: string): string {
   return all.length > ENTRIES_LENGTH ? `${clip(all, ENTRIES_LENGTH).replace(/ [^ ]*$/, '')} …` : all || 'none';
 }
 
-function today(): string {
-  const now = new Date();
-  return new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
-}
-
 function runtimes(path: string = ''): string {
   return RUNTIMES.filter((name) => path.split(delimiter).some((folder) => existsSync(join(folder, name)))).join(' ');
 }
@@ -85,7 +80,7 @@ export function environment(attended: boolean): Extension {
           if (!sandbox) return;
           for (const text of sandbox.takeNotices()) await session.append({ type: 'note', source: 'sandbox', text });
           const facts = {
-            Date: today(),
+            Date: formatTime(Date.now()).slice(0, 10),
             Sandbox: sandbox.description,
             User: attended ? 'present' : 'away; nobody can answer questions, so decide for yourself',
             'Time limit': limits.seconds === undefined ? 'none' : formatDuration(limits.seconds * 1000),

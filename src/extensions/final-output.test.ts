@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { call, newPlace, resultsIn, testAgent, wordsIn } from '../../test/support.ts';
+import { call, eventsOf, newPlace, resultsIn, testAgent, wordsIn } from '../../test/support.ts';
 import { ModelError } from '../index.ts';
 import { scriptedModel } from '../testing/scripted-model.ts';
 
@@ -42,11 +42,34 @@ test('a continued turn keeps its schema, and a new request does not', async () =
   expect(await session.run('Thanks.')).toMatchObject({ stopReason: 'done', text: 'Plain.' });
 });
 
-test.each([{ type: 'objekt' }, { $ref: '#/$defs/gone' }, { properties: { a: { pattern: '(' } } }, { required: 'a' }])(
-  'refuses the schema %j before any model call',
-  async (output) => {
-    await expect(testAgent({ model: scriptedModel([]) }).run('Go.', { output })).rejects.toMatchObject({
-      code: 'invalid_option',
-    });
-  },
-);
+test.each([
+  { type: 'objekt' },
+  { $ref: '#/$defs/gone' },
+  { properties: { a: { pattern: '(' } } },
+  { required: 'a' },
+  { name: 'string' },
+  { type: 'number', minimum: 'n/a' },
+])('refuses the schema %j before any model call', async (output) => {
+  await expect(testAgent({ model: scriptedModel([]) }).run('Go.', { output })).rejects.toMatchObject({
+    code: 'invalid_option',
+  });
+});
+
+test('a value given before a correction does not end the turn after it', async () => {
+  const replies = [call('final_output', { value: 'USD' }), call('look'), call('final_output', { value: 'EUR' })];
+  const model = scriptedModel(async (_, index) => {
+    if (index === 0) {
+      void session.run('Use EUR.');
+      await expect.poll(() => eventsOf(session, 'input')).toHaveLength(2);
+    }
+    return replies[index];
+  });
+  const session = await testAgent({ model }).session();
+  expect(await session.run('Pick.', { output: { type: 'string' } })).toMatchObject({ output: 'EUR' });
+});
+
+test('a schema given to a turn that ended in prose is still met', async () => {
+  const session = await testAgent({ model: scriptedModel(['Five.', call('final_output', { value: 5 })]) }).session();
+  await session.run('Count.');
+  expect(await session.run(undefined, { output: { type: 'number' } })).toMatchObject({ output: 5 });
+});

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Extension, Hooks, SessionContext } from '../harness/extension.ts';
-import { check, toJsonSchema } from '../harness/schema.ts';
+import { check, isPlainObject, toJsonSchema } from '../harness/schema.ts';
 import { type Schema, type Tool, type ToolOutput, toolOutput } from '../harness/tool.ts';
 import type { Turn } from '../harness/turn.ts';
 import type { Ending, SessionEvent } from '../protocol/events.ts';
@@ -12,7 +12,7 @@ const REMINDERS = 2;
 /** Providers take only a plain object as a tool's input, so any other schema goes into a field called `value`. */
 function finalTool(schema: Schema): Tool<Json> {
   const described = toJsonSchema(schema) ?? {};
-  const bare = described.type === 'object' && !described.anyOf && !described.oneOf && !described.allOf;
+  const bare = isPlainObject(described);
   const { $defs, definitions, ...value } = described;
 
   async function validate(input: unknown): Promise<StandardSchemaV1.Result<Json>> {
@@ -41,7 +41,11 @@ export const finalOutput: Extension = {
     let reminders = 0;
     return {
       onEvent(event: SessionEvent): void {
-        if (event.type === 'input' || (event.type === 'turn_end' && event.stopReason === 'output'))
+        if (
+          event.type === 'input' ||
+          event.type === 'step_start' ||
+          (event.type === 'turn_end' && event.stopReason === 'output')
+        )
           accepted = undefined;
         else if (event.type === 'tool_result' && event.name === NAME && event.status === 'ok') accepted = event.data;
       },

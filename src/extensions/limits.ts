@@ -1,7 +1,7 @@
 import type { Extension, Hooks } from '../harness/extension.ts';
-import { totalTokens } from '../harness/tally.ts';
 import type { Turn } from '../harness/turn.ts';
 import type { Ending, Limits } from '../protocol/events.ts';
+import { promptTokens } from '../protocol/messages.ts';
 import { formatDuration, plural } from '../protocol/text.ts';
 
 function reached(limit: keyof Limits, amount: string): Ending {
@@ -24,7 +24,7 @@ export const limits: Extension = {
         tally: { usage },
       }: Turn): Ending | undefined {
         if (usage.steps >= steps) return reached('steps', plural(steps, 'step'));
-        if (totalTokens(usage) >= tokens) return reached('tokens', plural(tokens, 'token'));
+        if (promptTokens(usage) + usage.output >= tokens) return reached('tokens', plural(tokens, 'token'));
         if ((usage.cost ?? 0) >= dollars) return reached('dollars', `$${dollars}`);
         return undefined;
       },

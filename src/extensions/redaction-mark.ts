@@ -1,16 +1,15 @@
 import type { Call, Extension } from '../harness/extension.ts';
 import { REDACTED } from '../harness/redact.ts';
 
-const WRITTEN_FIELD: Record<string, string> = { write: 'content', edit: 'new_string' };
+const REFUSAL =
+  `Nothing ran: ${REDACTED} only stands for a secret, and writing it would destroy the real one. ` +
+  'Edit the text around it, or have a command read the value from where it is.';
 
-/** Keeps a model that read a redacted file from writing the mark back over the real secret. */
+/** Keeps a model that saw a redacted text from passing the mark on in place of the secret. */
 export const redactionMark: Extension = {
   name: 'redaction-mark',
   attach: () => ({
-    beforeTool({ tool, input }: Call): { refuse: string } | undefined {
-      const written = input[WRITTEN_FIELD[tool.name] ?? ''];
-      if (typeof written !== 'string' || !written.includes(REDACTED)) return undefined;
-      return { refuse: `Nothing was written: ${REDACTED} only stands for a secret. Use edit on the text around it.` };
-    },
+    beforeTool: ({ tool, input }: Call): { refuse: string } | undefined =>
+      !tool.readOnly && JSON.stringify(input).includes(REDACTED) ? { refuse: REFUSAL } : undefined,
   }),
 };

@@ -77,6 +77,8 @@ export interface Hooks {
   afterTool?(call: Call, outcome: Outcome, turn: Turn): Awaitable<Outcome | void>;
   /** A call began and hames died. Text returned here is added to what the model is told. */
   onUnknownOutcome?(intent: EventOf<'tool_call'>, turn: Turn): Awaitable<string | void>;
+  /** Before the context is compacted, which it can refuse. hames does not compact yet. */
+  beforeCompaction?(trigger: 'manual' | 'auto', turn: Turn): Awaitable<{ refuse: string } | void>;
   /** The model has stopped. Append a note to make it go on, or return another ending than `done`. */
   beforeStop?(turn: Turn): Awaitable<Ending | void>;
   /** Just before `turn_end` is logged, however the turn ended. The turn's signal may be aborted. */

@@ -29,7 +29,7 @@ const anyEvent = fc.oneof(
     }),
     weight: 3,
   },
-  of('tool_call', { callId: id }),
+  of('tool_call', { callId: id, input: fc.constant({}) }),
   {
     arbitrary: of('tool_result', {
       callId: id,
@@ -39,6 +39,7 @@ const anyEvent = fc.oneof(
     weight: 2,
   },
   of('damage'),
+  of('input_dropped'),
   of('turn_end'),
 );
 const anyLog = fc.array(anyEvent, { maxLength: 40, size: 'max' });
@@ -110,7 +111,7 @@ test('between resets, each request extends the one before', async () => {
       let sent = '';
       for (const event of events) {
         history.apply(event);
-        if (event.type === 'setup') sent = '';
+        if (event.type === 'setup' || event.type === 'input_dropped') sent = '';
         if (event.type !== 'step_start') continue;
         const { system, tools: prefix, messages } = history.request();
         expect(JSON.stringify([system, prefix, ...messages]).slice(0, sent.length)).toBe(sent);
@@ -156,4 +157,20 @@ test('after damage, no open call counts as never begun', () => {
   });
   history.apply({ type: 'damage', reason: 'event 2 is missing', seq: 3, time: 5 });
   expect(history.calls[0].intent).toMatchObject({ callId: 'a' });
+});
+
+test('a call whose reply was lost is still told to the model', () => {
+  const history = new History();
+  const events = [
+    { type: 'damage' },
+    { type: 'tool_call', callId: 'a', name: 'pay', input: { sum: 5 } },
+    { type: 'step_start' },
+  ];
+  for (const event of events) history.apply(event);
+  expect(
+    history
+      .request()
+      .messages[0].content.map((part) => part.text)
+      .join(),
+  ).toMatch(/damaged.*pay \{"sum":5\}/);
 });

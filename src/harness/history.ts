@@ -1,7 +1,7 @@
 import type { ModelRequest } from '../models/model.ts';
 import type { EventOf, ResultStatus, SessionEvent } from '../protocol/events.ts';
 import type { Block, CallBlock, CallResult, Message, Part, ToolDefinition } from '../protocol/messages.ts';
-import { isBlank } from '../protocol/text.ts';
+import { clip, isBlank } from '../protocol/text.ts';
 
 /** A call of the latest reply. */
 export interface OpenCall {
@@ -63,7 +63,10 @@ export class History {
   #inputs: Part[] = [];
   #notes: Part[] = [];
   #newTools: ToolDefinition[] = [];
+  /** Inputs that were sent, and that no reply has followed. */
+  #unanswered: Part[] = [];
   #unfinished = false;
+  #damaged = false;
   readonly #callIds = new Set<string>();
 
   /** The user has said something that no request has carried yet. */
@@ -78,6 +81,17 @@ export class History {
 
   get hasAddedTools(): boolean {
     return this.declared.size > this.#prefixTools.length;
+  }
+
+  get hasReasoning(): boolean {
+    return this.#messages.some(
+      (message) => message.role === 'assistant' && message.content.some(({ type }) => type === 'thinking'),
+    );
+  }
+
+  /** Whether input that has had no reply makes up a large share of the latest request. */
+  isMostlyNewInput(): boolean {
+    return JSON.stringify(this.#unanswered).length > JSON.stringify(this.request()).length / 4;
   }
 
   /** The request of the latest `step_start`. */
@@ -103,6 +117,9 @@ export class History {
       case 'input':
         this.#inputs.push(...visible([text(event.text.toWellFormed())]));
         break;
+      case 'input_dropped':
+        this.#dropUnanswered();
+        break;
       case 'note':
         this.#notes.push(note(event.text));
         break;
@@ -121,6 +138,10 @@ export class History {
       case 'tool_call': {
         const call = this.#call(event.callId);
         if (call) call.intent = event;
+        else if (this.#damaged)
+          this.#notes.push(
+            note(`A call from the lost part had begun: ${event.name} ${clip(JSON.stringify(event.input), 500)}`),
+          );
         break;
       }
       case 'tool_result': {
@@ -129,6 +150,9 @@ export class History {
         break;
       }
       case 'damage':
+        if (!this.#damaged)
+          this.#notes.push(note("Part of this session's record is damaged. Check what was done before you repeat it."));
+        this.#damaged = true;
         // The lost record may have been an intent, so no open call is safe to start.
         for (const call of this.calls) {
           const { id, name, input } = call.block;
@@ -160,6 +184,17 @@ export class History {
     });
   }
 
+  #dropUnanswered(): void {
+    const dropped = (part: Part): Part =>
+      this.#unanswered.includes(part) ? note("A message of the user's was too long, and is left out.") : part;
+    this.#messages = this.#messages.map((message) =>
+      message.role === 'user' && message.content.some((part) => this.#unanswered.includes(part))
+        ? { ...message, content: message.content.map(dropped) }
+        : message,
+    );
+    this.#unanswered = [];
+  }
+
   /** Turns all that is waiting into messages, so that the model may speak next. */
   #seal(): void {
     const messages = this.#messages;
@@ -174,6 +209,7 @@ export class History {
     if (results.length + content.length > 0) messages.push({ role: 'user', results, content });
     else if (messages.at(-1)?.role !== 'user') messages.push({ role: 'user', results, content: [note('Continue.')] });
     if (this.#newTools.length > 0) messages.push({ role: 'tools', tools: this.#newTools });
+    this.#unanswered.push(...this.#inputs);
     [this.calls, this.#notes, this.#inputs, this.#newTools] = [[], [], [], []];
     this.#unfinished = true;
   }
@@ -187,6 +223,7 @@ export class History {
     if (content.length > 0) this.#messages.push({ role: 'assistant', model: event.model, content });
     this.calls = content.flatMap((block) => (block.type === 'call' ? [{ block }] : []));
     for (const { block } of this.calls) this.#callIds.add(block.id);
+    this.#unanswered = [];
     this.#unfinished = event.finish !== 'stop';
   }
 }

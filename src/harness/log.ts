@@ -1,7 +1,7 @@
 import { HamesError } from '../protocol/errors.ts';
 import type { EventData, SessionEvent } from '../protocol/events.ts';
-import { mapStrings } from '../protocol/text.ts';
 import type { SessionStore, SessionWriter } from '../session/store.ts';
+import { redactEvent } from './redact.ts';
 
 /** Gets every event once, in order. `isNew` is false for those that were in the log when it was claimed. */
 type Fold = (event: SessionEvent, isNew: boolean) => void;
@@ -44,7 +44,7 @@ export class Log {
   append(events: readonly EventData[], sync = false): Promise<SessionEvent[]> {
     const writer = this.#writer;
     if (!writer) return Promise.reject(new HamesError('closed', 'Events can be appended only during a turn.'));
-    const clean = mapStrings(events, this.#redact);
+    const clean = events.map((event) => redactEvent(event, this.#redact));
     const committed = this.#appending.then(async () => {
       const stamped = await writer.append(clean, { sync });
       for (const event of stamped) this.#apply(event, true);

@@ -77,7 +77,10 @@ describe('calls', () => {
       '(no output)',
     ]);
     expect(ran).toEqual([7]);
-    expect((await eventsOf(session, 'reply'))[6].content[0].malformed).toBe('{"n": "7",}');
+    expect((await eventsOf(session, 'reply'))[6].content[0]).toMatchObject({
+      input: { n: '7' },
+      original: '{"n": "7",}',
+    });
     expect(await eventsOf(session, 'tool_call')).toMatchObject([{ input: { n: 7 } }]);
   });
 
@@ -94,6 +97,17 @@ describe('calls', () => {
       { content: [{ input: { list: [1] } }] },
       { results: [{ isError: true, content: [{ text: 'No such order.' }] }] },
     ]);
+  });
+
+  test('whatever a tool returns is shown as its success', async () => {
+    const loop = {};
+    loop.self = loop;
+    const values = [{ id: 1n }, new Map([['a', new Set([1])]]), loop];
+    const { model, session } = await start([calls('get', 'get', 'get'), 'Done.'], {
+      tools: [tool('get', () => values.shift())],
+    });
+    await session.run('Go.');
+    expect(resultsIn(model.requests[1])).toEqual(['{"id":"1"}', '[["a",[1]]]', expect.stringContaining('Circular')]);
   });
 
   test('hooks can refuse a call, change its arguments and replace its result', async () => {
@@ -144,12 +158,31 @@ describe('endings', () => {
     expect(await session.run('Go.', { signal: abort.signal })).toMatchObject({ stopReason: 'interrupted' });
   });
 
-  test('a blank reply ends the turn and is never sent back; a blank prompt is refused', async () => {
-    const { model, session } = await start(['\n', 'Hello.']);
+  test('a blank reply is never sent back, nor taken for an answer; a blank prompt is refused', async () => {
+    const { model, session } = await start([
+      '\n',
+      'Hello.',
+      { thinking: 'Hm.' },
+      '',
+      { text: 'It is 42.', ...calls('x') },
+      '',
+      '',
+    ]);
     await expect(session.run(' \n')).rejects.toMatchObject({ code: 'invalid_option' });
-    expect(await session.run('One.')).toMatchObject({ stopReason: 'done' });
-    await session.run('Two.');
+    expect(await session.run('One.')).toMatchObject({ stopReason: 'done', text: 'Hello.' });
     expect(model.requests[1].messages.map(({ role }) => role)).toEqual(['user', 'user']);
+    expect(await session.run('Two.')).toMatchObject({
+      stopReason: 'failed',
+      reason: expect.stringContaining('no answer'),
+    });
+    expect(await session.run('Three.')).toMatchObject({ stopReason: 'done', text: 'It is 42.' });
+  });
+
+  test('a continued turn keeps its limits, but for the one that it reached', async () => {
+    const { session } = await start([calls('x'), 'Done.']);
+    await session.run('Go.', { limits: { steps: 1, dollars: 2 } });
+    await session.run();
+    expect((await eventsOf(session, 'turn_start'))[1].limits).toEqual({ steps: 2000, dollars: 2 });
   });
 
   test('a reply that meets the output limit is continued and joined, but not for ever', async () => {
@@ -214,7 +247,7 @@ describe('endings', () => {
     expect(await session.run('Go.')).toMatchObject({ stopReason: 'failed', reason: 'My hook broke.' });
     broken = false;
     expect(await session.run()).toMatchObject({ stopReason: 'done' });
-    expect([runs, resultsIn(model.requests[1])]).toEqual([1, [expect.stringContaining('outcome is unknown')]]);
+    expect([runs, resultsIn(model.requests[1])]).toEqual([1, [expect.stringContaining('The call ran')]]);
   });
 });
 
@@ -248,11 +281,24 @@ describe('model failures', () => {
   test.each([
     [transient({ retryAfterMs: 16 * 86_400_000 }), 'a wait of 16 days'],
     [new ModelError('refused', 'The model refused.'), 'The model refused.'],
-    [new ModelError('overflow', 'Too long.'), 'larger window'],
   ])('stop at once where a retry cannot help: %s', async (error, reason) => {
     const { model, session } = await start([error]);
     expect(await session.run('Go.')).toMatchObject({ stopReason: 'failed', reason: expect.stringContaining(reason) });
     expect(model.requests).toHaveLength(1);
+  });
+
+  test('a prompt that does not fit the window is left out, and the session goes on', async () => {
+    const { model, session } = await start((request) =>
+      JSON.stringify(request).length > 3000 ? new ModelError('overflow', 'Too long.') : 'Fine.',
+    );
+    await session.run('First.');
+    expect(await session.run('x'.repeat(3000))).toMatchObject({
+      stopReason: 'failed',
+      reason: expect.stringContaining('left out'),
+    });
+    expect(await session.run('y'.repeat(2000))).toMatchObject({ text: 'Fine.' });
+    expect(await session.run('z'.repeat(500))).toMatchObject({ reason: expect.stringContaining('larger window') });
+    expect(JSON.stringify(model.requests.at(-1))).toMatch(/First\..*was too long.*yyy.*zzz/);
   });
 
   test('a wait for a retry can be interrupted', async () => {

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { HamesError, messageOf } from '../protocol/errors.ts';
 import type { ResultStatus } from '../protocol/events.ts';
 import type { CallBlock, Part } from '../protocol/messages.ts';
@@ -5,7 +6,7 @@ import { clip, textOf } from '../protocol/text.ts';
 import type { Call, Outcome } from './extension.ts';
 import { permit } from './permit.ts';
 import { wholeWords } from './redact.ts';
-import { argumentsOf, repair } from './repair.ts';
+import { repair } from './repair.ts';
 import { check } from './schema.ts';
 import { definitionOf } from './setup.ts';
 import { isToolOutput, RESULT_BYTES } from './tool.ts';
@@ -30,11 +31,12 @@ async function admit(turn: Turn, block: CallBlock): Promise<{ call: Call; value:
   }
   if (block.cut)
     return 'Your reply met the output limit inside this call, so it did not run. Do the work in smaller calls.';
-  const given = argumentsOf(block);
-  if (!given)
-    return `Nothing ran: the arguments are not a valid JSON object. They began: ${clip(block.malformed ?? '', 200)}`;
+  if (block.malformed !== undefined) {
+    const problem = 'the arguments are not a valid JSON object, or hold a whole number too large to be exact';
+    return `Nothing ran: ${problem}. They began: ${clip(block.malformed, 200)}`;
+  }
   const { inputSchema } = definitionOf(tool);
-  let call: Call = { id: block.id, tool, input: repair(given, inputSchema, tool.aliases) };
+  let call: Call = { id: block.id, tool, input: repair(block.input, inputSchema, tool.aliases) };
   for (const hooks of turn.hooks) {
     const verdict = hooks.beforeTool && (await hooks.beforeTool(call, turn));
     if (verdict && 'refuse' in verdict) return verdict.refuse;
@@ -46,8 +48,21 @@ async function admit(turn: Turn, block: CallBlock): Promise<{ call: Call; value:
   return `Nothing ran: the arguments are not valid.\n${problems}\nExpected: ${clip(JSON.stringify(inputSchema), 2000)}`;
 }
 
+/** A tool that has done its work must not look failed because JSON cannot spell what it returned. */
+function show(value: unknown): string {
+  const spell = (_key: string, item: unknown): unknown => {
+    if (item instanceof Map || item instanceof Set) return [...(item as Iterable<unknown>)];
+    return typeof item === 'bigint' ? String(item) : item;
+  };
+  try {
+    return typeof value === 'string' ? value : (JSON.stringify(value, spell) ?? '');
+  } catch {
+    return inspect(value, { depth: 4 });
+  }
+}
+
 function fromReturn(value: unknown): Outcome {
-  if (!isToolOutput(value)) return outcomeOf('ok', typeof value === 'string' ? value : (JSON.stringify(value) ?? ''));
+  if (!isToolOutput(value)) return outcomeOf('ok', show(value));
   const { content, isError, interrupted, data } = value;
   const status = interrupted ? 'interrupted' : isError ? 'error' : 'ok';
   return { ...(typeof content === 'string' ? outcomeOf(status, content) : { status, content }), data };
@@ -103,8 +118,18 @@ export async function runCall(turn: Turn, block: CallBlock): Promise<void> {
   const intent = { type: 'tool_call', callId: call.id, name: call.tool.name, input: call.input } as const;
   await (call.tool.readOnly ? turn.append({ ...intent, readOnly: true }) : turn.appendDurably(intent));
   let outcome = await execute(turn, call, value);
-  for (const hooks of turn.hooks) {
-    if (hooks.afterTool) outcome = (await hooks.afterTool(call, outcome, turn)) ?? outcome;
+  try {
+    for (const hooks of turn.hooks) {
+      if (hooks.afterTool) outcome = (await hooks.afterTool(call, outcome, turn)) ?? outcome;
+    }
+  } catch (error) {
+    // The hook may be what makes a result fit to show.
+    await logResult(
+      turn,
+      block,
+      outcomeOf(outcome.status, 'The call ran, but a hook failed, so its result is withheld.'),
+    );
+    throw error;
   }
   await logResult(turn, block, outcome);
 }

@@ -1,9 +1,13 @@
+import type { EventData } from '../protocol/events.ts';
+import { mapStrings } from '../protocol/text.ts';
+
 /** Stands where a secret was. */
 export const REDACTED = '[redacted by hames]';
 
-/** Local servers take any key, and hiding the usual stand-ins would mangle ordinary text. */
-const STAND_IN =
-  /^(?:.{0,7}|placeholder|anything|whatever|not[-_]?(?:needed|required|used)|lm-?studio|llama[.-]?cpp|localhost)$/i;
+/** Hiding anything shorter would mangle ordinary text. */
+const SHORTEST = 8;
+/** What the log itself goes by, and no person or program chose to say. */
+const STRUCTURE = ['type', 'workspace', 'model', 'grants', 'callId', 'name', 'source', 'status', 'stopReason', 'kind'];
 
 /** The values that must not be shown or stored. */
 export class Secrets {
@@ -11,12 +15,23 @@ export class Secrets {
   readonly values: string[] = [];
 
   add(values: readonly string[]): void {
-    for (const value of values) if (!STAND_IN.test(value) && !this.values.includes(value)) this.values.push(value);
+    // Results are often JSON, where a quote or a line break in a secret is escaped.
+    const spellings = values
+      .filter(({ length }) => length >= SHORTEST)
+      .flatMap((value) => [value, JSON.stringify(value).slice(1, -1)]);
+    for (const value of spellings) if (!this.values.includes(value)) this.values.push(value);
     this.values.sort((a, b) => b.length - a.length);
   }
 
   readonly redact = (text: string): string =>
     this.values.reduce((clean, secret) => clean.replaceAll(secret, REDACTED), text);
+}
+
+/** A copy of an event as JSON would carry it, with no secret in what was said. */
+export function redactEvent(event: EventData, redact: (text: string) => string): EventData {
+  const clean = mapStrings(event, redact) as Record<string, unknown>;
+  for (const field of STRUCTURE) if (field in clean) clean[field] = (event as Record<string, unknown>)[field];
+  return clean as EventData;
 }
 
 /** Passes streamed text on, holding back an unfinished word, so that a key that arrives in two pieces is still found. */

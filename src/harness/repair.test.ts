@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { argumentsOf, repair } from './repair.ts';
+import { repair, withoutTrailingCommas } from './repair.ts';
 
 const schema = {
   type: 'object',
@@ -38,8 +38,9 @@ test.each([
 });
 
 test('drops a trailing comma outside strings, and completes nothing', () => {
-  const parse = (malformed) => argumentsOf({ input: {}, malformed });
-  expect(parse('{"a": ["x,]", "\\",}",], }')).toEqual({ a: ['x,]', '",}'] });
-  for (const broken of ['{"a": "cut', '{"a": 1', '[1]', '{"a": 1}{"a": 2}', `{"a": "${'x'.repeat(5_000_000)}`])
-    expect(parse(broken)).toBeUndefined();
+  const parse = (malformed) => withoutTrailingCommas({ type: 'call', input: {}, malformed });
+  expect(parse('{"a": ["x,]", "\\",}",], }').input).toEqual({ a: ['x,]', '",}'] });
+  const cut = `{"a": "${'say \\"hi\\" '.repeat(100_000)}`;
+  for (const broken of ['{"a": 1', '[1]', '{"a": 1}{"a": 2}', '{"id": 12345678901234567890,}', cut])
+    expect(parse(broken).malformed).toBe(broken);
 });

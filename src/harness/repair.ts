@@ -1,8 +1,5 @@
-import type { CallBlock, Json, JsonObject } from '../protocol/messages.ts';
-
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
+import { isObject, parseArguments } from '../models/json.ts';
+import type { Block, Json, JsonObject } from '../protocol/messages.ts';
 
 function parse(text: string): Json | undefined {
   try {
@@ -12,11 +9,13 @@ function parse(text: string): Json | undefined {
   }
 }
 
-/** The arguments of a call, if they were a JSON object or lack only the removal of a trailing comma. */
-export function argumentsOf({ input, malformed }: CallBlock): JsonObject | undefined {
-  if (malformed === undefined) return input;
-  const value = parse(malformed.replace(/("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])/gs, '$1'));
-  return isObject(value) ? value : undefined;
+/** Mends a call whose arguments are JSON but for trailing commas. */
+export function withoutTrailingCommas(block: Block): Block {
+  if (block.type !== 'call' || block.malformed === undefined || block.cut) return block;
+  const { malformed: original, ...call } = block;
+  // An unclosed string matches to the end, so that no part of the text is scanned twice.
+  const { input, malformed } = parseArguments(original.replace(/("[^"\\]*(?:\\.?[^"\\]*)*"?)|,(?=\s*[}\]])/gs, '$1'));
+  return malformed === undefined ? { ...call, input, original } : block;
 }
 
 function typeOf(value: Json): string {

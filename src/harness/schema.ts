@@ -21,6 +21,11 @@ export function toJsonSchema(schema: Schema): JsonObject | undefined {
   return described && (JSON.parse(JSON.stringify({ ...described, $schema: undefined })) as JsonObject);
 }
 
+/** Providers take only this as a tool's input. */
+export function isPlainObject({ type, anyOf, oneOf, allOf }: JsonObject): boolean {
+  return type === 'object' && !anyOf && !oneOf && !allOf;
+}
+
 const validators = new WeakMap<JsonObject, Validator>();
 
 async function checkJson(schema: JsonObject, value: unknown): Promise<string[]> {
@@ -34,10 +39,11 @@ async function checkJson(schema: JsonObject, value: unknown): Promise<string[]> 
     validator = new library.Validator(structuredClone(schema), draft ?? '2020-12', false);
     validators.set(schema, validator);
   }
-  const { errors } = validator.validate(value);
+  const { valid, errors } = validator.validate(value);
+  if (valid) return [];
   // Each failure is also reported by every schema around it; the innermost one says the most.
   const failed = new Set(errors.filter(({ keyword }) => keyword !== 'false').map((error) => error.instanceLocation));
-  return errors
+  const problems = errors
     .filter(
       ({ keyword }) =>
         !['properties', 'items', 'prefixItems', 'additionalProperties', '$ref', 'allOf'].includes(keyword),
@@ -46,6 +52,7 @@ async function checkJson(schema: JsonObject, value: unknown): Promise<string[]> 
     .map(({ keyword, instanceLocation, error }) =>
       problem(decodeURI(instanceLocation).split('/').slice(1), keyword === 'false' ? 'no such field' : error),
     );
+  return problems.length > 0 ? problems : errors.map(({ error }) => error);
 }
 
 function problem(path: readonly PropertyKey[], message: string): string {
@@ -70,12 +77,17 @@ export async function check<Value>(schema: Schema<Value>, value: unknown): Promi
   };
 }
 
+const CHECKING = /^(?:type|properties|required|items|enum|const|\$ref|(?:any|one|all)Of|not|if)$/;
+const BOUNDS = ['minimum', 'maximum', 'multipleOf', 'minLength', 'maxLength', 'minItems', 'maxItems'];
 const TYPES = new Set<unknown>(['string', 'number', 'integer', 'boolean', 'array', 'object', 'null']);
 
 /** Throws for a schema that no value could be checked against, which would otherwise show only after the work is done. */
 export async function assertUsable(schema: Schema): Promise<void> {
   const described = toJsonSchema(schema);
   if (isStandard(schema) || !described) return;
+  const keys = Object.keys(described);
+  if (keys.length > 0 && !keys.some((key) => CHECKING.test(key)))
+    throw new Error('it has no "type" or other keyword that checks a value');
   const parts = (await import('@cfworker/json-schema')).dereference(described);
   for (const part of Object.values(parts)) {
     if (typeof part === 'boolean') continue;
@@ -83,6 +95,8 @@ export async function assertUsable(schema: Schema): Promise<void> {
     if (![type].flat().every((name) => TYPES.has(name))) throw new Error(`${JSON.stringify(type)} is not a type`);
     if (!Array.isArray(required)) throw new Error('"required" must be a list');
     if (target !== undefined && !(target in parts)) throw new Error(`${$ref} refers to nothing in it`);
+    const bound = BOUNDS.find((name) => !['undefined', 'number'].includes(typeof part[name]));
+    if (bound) throw new Error(`"${bound}" must be a number`);
     RegExp(pattern, 'u');
   }
 }

@@ -1,6 +1,6 @@
 import { HamesError, messageOf } from '../protocol/errors.ts';
 import type { JsonObject, ToolDefinition } from '../protocol/messages.ts';
-import { toJsonSchema } from './schema.ts';
+import { isPlainObject, toJsonSchema } from './schema.ts';
 import type { Tool } from './tool.ts';
 import type { Turn } from './turn.ts';
 
@@ -36,7 +36,7 @@ export function definitionOf(tool: Tool): ToolDefinition {
     throw new HamesError('invalid_option', `Tool ${name} needs a description, an input schema and a run function.`);
   }
   const inputSchema = describe(tool);
-  if (inputSchema.type !== 'object' || inputSchema.anyOf || inputSchema.oneOf || inputSchema.allOf) {
+  if (!isPlainObject(inputSchema)) {
     throw new HamesError(
       'invalid_option',
       `The input of tool ${name} must be one object. Put this schema in a field of one.`,

@@ -1,6 +1,6 @@
 import type { Charge, Ending, EventOf, SessionEvent } from '../protocol/events.ts';
 import type { Usage } from '../protocol/messages.ts';
-import { textOf } from '../protocol/text.ts';
+import { isBlank, textOf } from '../protocol/text.ts';
 
 export interface TurnUsage extends Usage {
   steps: number;
@@ -11,10 +11,6 @@ export interface TurnUsage extends Usage {
 }
 
 const NOTHING: TurnUsage = { input: 0, cacheRead: 0, cacheWrite: 0, output: 0, steps: 0, cost: 0 };
-
-export function totalTokens({ input, cacheRead, cacheWrite, output }: Usage): number {
-  return input + cacheRead + cacheWrite + output;
-}
 
 /** Folds events into the facts of the latest turn. */
 export class Tally {
@@ -35,7 +31,8 @@ export class Tally {
         [this.start, this.ending, this.usage] = [event, undefined, NOTHING];
         break;
       case 'reply':
-        this.text = (this.#textGoesOn ? this.text : '') + textOf(event.content);
+        if (this.#textGoesOn) this.text += textOf(event.content);
+        else if (!isBlank(textOf(event.content))) this.text = textOf(event.content);
         this.#textGoesOn = event.finish !== 'stop' && event.content.every((block) => block.type !== 'call');
         this.#charge(event, 1);
         break;

@@ -29,7 +29,7 @@ export interface Turn extends SessionContext {
   /** The tools on offer in the current step. */
   readonly tools: Map<string, Tool>;
   /** Names of tools that are never offered. */
-  readonly disabled: ReadonlySet<string>;
+  readonly disabled: Set<string>;
   /** Aborted by `stop`. */
   readonly signal: AbortSignal;
   /** The system prompt to use, given the one that the log holds. */

@@ -40,9 +40,10 @@ export interface Model {
   cost(usage: Usage): number | null;
   /**
    * Ends with exactly one `reply`, sent only after the provider's own terminal event, or throws: a `ModelError`, or
-   * the signal's reason as soon as it is aborted. Keep-alive pings yield nothing.
+   * the signal's reason as soon as it is aborted. Keep-alive pings yield nothing. `onAborted` gets what an aborted
+   * call is known to have been billed.
    */
-  stream(request: ModelRequest, signal: AbortSignal): AsyncIterable<ModelEvent>;
+  stream(request: ModelRequest, signal: AbortSignal, onAborted?: (usage: Usage) => void): AsyncIterable<ModelEvent>;
 }
 
 /**

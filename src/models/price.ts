@@ -1,4 +1,4 @@
-import type { Usage } from '../protocol/messages.ts';
+import { promptTokens, type Usage } from '../protocol/messages.ts';
 
 /** Dollars per million tokens. A cache rate that is absent is the input rate. */
 export interface Rates {
@@ -16,7 +16,7 @@ export interface Price extends Rates {
 /** Dollars for one call; null without a price. */
 export function costOf(usage: Usage, price: Price | undefined): number | null {
   if (!price) return null;
-  const prompt = usage.input + usage.cacheRead + usage.cacheWrite;
+  const prompt = promptTokens(usage);
   const rates = price.tiers?.findLast((tier) => prompt > tier.above) ?? price;
   const { input, output, cacheRead = input, cacheWrite = input } = rates;
   return (

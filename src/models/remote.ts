@@ -2,7 +2,7 @@ import { HamesError } from '../protocol/errors.ts';
 import type { Usage } from '../protocol/messages.ts';
 import { CATALOGUE, type CatalogueEntry } from './catalogue.ts';
 import { endpointOf, isPrivate, type Endpoint, type EndpointOptions, type Provider } from './endpoint.ts';
-import type { Model, ModelEvent, ModelRequest } from './model.ts';
+import type { Model, ModelEvent } from './model.ts';
 import { costOf, type Price } from './price.ts';
 
 /** A server on the user's own hardware can read a long prompt for many minutes before its first token. */
@@ -51,17 +51,24 @@ export function targetOf(provider: Provider, options: ModelOptions): Target {
 export function remoteModel(target: Target, load: () => Promise<Model['stream']>): Model {
   let loading: Promise<Model['stream']> | undefined;
   let loaded: Model['stream'] | undefined;
-  async function* first(request: ModelRequest, signal: AbortSignal): AsyncGenerator<ModelEvent> {
+  async function* first(...given: Parameters<Model['stream']>): AsyncGenerator<ModelEvent> {
     loaded = await (loading ??= load());
-    yield* loaded(request, signal);
+    yield* loaded(...given);
   }
   return {
     name: target.name,
     contextWindow: target.contextWindow,
     idleSeconds: target.idleSeconds,
-    secrets: [target.key, target.base.password].filter((secret): secret is string => Boolean(secret)),
+    secrets: [target.key, target.base.password, ...credentialsIn(target.headers)].filter((secret): secret is string =>
+      Boolean(secret),
+    ),
     cost: (usage: Usage): number | null => costOf(usage, target.price),
-    stream: (request: ModelRequest, signal: AbortSignal): AsyncIterable<ModelEvent> =>
-      (loaded ?? first)(request, signal),
+    stream: (...given: Parameters<Model['stream']>): AsyncIterable<ModelEvent> => (loaded ?? first)(...given),
   };
+}
+
+function credentialsIn(headers: Record<string, string> = {}): string[] {
+  return Object.entries(headers).flatMap(([name, value]) =>
+    /auth|key|token|secret/i.test(name) ? [value.replace(/^\w+ /, '')] : [],
+  );
 }

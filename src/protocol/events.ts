@@ -81,6 +81,8 @@ export interface Answer {
 export type EventData =
   | { type: 'session_start'; format: number; version: string; workspace: string | null }
   | { type: 'input'; text: string }
+  /** The input that no reply has followed did not fit the model's window, and later requests leave it out. */
+  | { type: 'input_dropped' }
   | { type: 'turn_start'; model: string; limits: Limits; grants?: Grants; outputSchema?: JsonObject }
   /** Sets the prefix of every later request. Any but the first also strips earlier reasoning. */
   | { type: 'setup'; system: string; tools: ToolDefinition[]; reason?: string }

@@ -35,6 +35,8 @@ export interface CallBlock {
   input: JsonObject;
   /** The arguments as they arrived, when they were not a JSON object. */
   malformed?: string;
+  /** The arguments as they arrived, when a trailing comma had to be dropped. */
+  original?: string;
   /** The output limit ended the reply inside this call, so it must not run. */
   cut?: true;
   /** Provider fields that go back with the call. */
@@ -82,7 +84,7 @@ export interface ToolsMessage {
 /** A message never changes once it is in a request, so adapters may cache its encoding by identity. */
 export type Message = UserMessage | AssistantMessage | ToolsMessage;
 
-/** Token counts that do not overlap: the prompt's size is `input + cacheRead + cacheWrite`. */
+/** Token counts that do not overlap. */
 export interface Usage {
   input: number;
   cacheRead: number;
@@ -92,3 +94,7 @@ export interface Usage {
 
 /** Why a whole reply ended: the model chose to, it met the output limit, or the provider paused it. */
 export type Finish = 'stop' | 'length' | 'paused';
+
+export function promptTokens({ input, cacheRead, cacheWrite }: Usage): number {
+  return input + cacheRead + cacheWrite;
+}

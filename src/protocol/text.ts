@@ -41,3 +41,8 @@ export function formatDuration(ms: number): string {
   const [name, size] = units.find(([, unit]) => ms >= 2 * unit) ?? ['second', 1000];
   return plural(Number((ms / size).toFixed(1)), name);
 }
+
+/** Local time, as in `2027-01-31 18:05`. */
+export function formatTime(time: number): string {
+  return new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace('T', ' ');
+}

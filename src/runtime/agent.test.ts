@@ -234,3 +234,30 @@ test('a provider key reaches no command, model, event or file of ours, and its m
   expect(files.filter((path) => readFileSync(path, 'latin1').includes(key))).toEqual([]);
   expect(readFileSync(join(place.workspace, '.env'), 'utf8')).toBe(`KEY=${key}\n`);
 });
+
+test("redaction spares stand-in keys and the log's own fields, and finds a secret that JSON has escaped", async () => {
+  const place = newPlace();
+  const model = scriptedModel([
+    call('get'),
+    bash('echo "$(echo [redacted by hames])" > mark; echo reset_password'),
+    bash('echo reset_password'),
+    'Done.',
+  ]);
+  const tools = [{ name: 'get', description: '', input: {}, run: () => ({ key: 'say "when" please' }) }];
+  const options = { model, tools, workspace: place.workspace, secrets: ['hames-test', 'say "when" please'] };
+  const agent = testAgent({ ...options, env: { ...place.env, OPENAI_API_KEY: 'password' } });
+  await agent.run('Go.');
+  expect(model.requests.flatMap(resultsIn)).toEqual([
+    '{"key":"[redacted by hames]"}',
+    expect.stringMatching(/^Nothing ran/),
+    'reset_password\n[exit 0]',
+  ]);
+  expect(await agent.sessions()).toMatchObject([{ workspace: place.workspace }]);
+});
+
+test('new instructions keep the system prompt that a session began with', async () => {
+  const [place, model] = [newPlace(), scriptedModel(() => 'Yes.')];
+  const { sessionId } = await testAgent({ model, system: 'Mine.', instructions: 'Old.' }, place).run('One.');
+  await (await testAgent({ model, instructions: 'New.' }, place).session(sessionId)).run('Two.');
+  expect(model.requests[1].system).toBe('Mine.\n\nFurther instructions:\nNew.');
+});

@@ -2,7 +2,6 @@ import type { Hooks, SessionContext } from '../harness/extension.ts';
 import { Secrets } from '../harness/redact.ts';
 import type { Model } from '../models/model.ts';
 import { providerSecrets, resolveModel } from '../models/resolve.ts';
-import type { Limits } from '../protocol/events.ts';
 import type { Grants, Settings } from '../protocol/settings.ts';
 import { mergePolicies, type SandboxPolicy } from '../sandbox/policy.ts';
 import type { SessionInfo, SessionStore } from '../session/store.ts';
@@ -28,8 +27,6 @@ export interface Parts extends Shared {
   /** Absent where no settings file is read or written. */
   project: Project | undefined;
   grants: Grants;
-  /** Those of a turn that was cut short through no limit of its own. */
-  keptLimits: Limits | undefined;
   redact: (text: string) => string;
   /** Looking at a session, or undoing it, needs no key; so this throws only when a turn needs the model. */
   model: () => Model;
@@ -37,9 +34,12 @@ export interface Parts extends Shared {
   attach: (append: SessionContext['append']) => { context: SessionContext; hooks: Hooks[] };
 }
 
+/** Local servers take any key, and hiding the words that people use for one would mangle ordinary text. */
+const STAND_IN = /^(?:[a-z]{0,15}|not[-_](?:needed|required|used)|lm-studio|llama[.-]cpp)$/i;
+
 /** An unfinished turn keeps its grants, so that going on with it, from any client, drops no guard. */
 function grantsFor({ options, env }: Shared, info: SessionInfo | undefined): Grants {
-  const kept = (info && info.status !== 'done' && info.status !== 'output' && info.turn?.grants) || {};
+  const kept = (info && info.status !== 'done' && info.status !== 'output' && info.grants) || {};
   const given = { ...options, addDirs: options.addDirs?.map((folder) => realFolder(folder, 'added folder', env)) };
   const grants: Grants = {
     sandbox: typeof options.sandbox === 'function' ? undefined : (options.sandbox ?? kept.sandbox),
@@ -84,11 +84,9 @@ export async function assemble(shared: Shared, id: string, info: SessionInfo | u
   const project = workspace === undefined || options.settings === false ? undefined : { workspace, env, dataDir };
   const settings = await loadSettings(grants, project);
   const secrets = new Secrets();
-  secrets.add([
-    ...providerSecrets(env),
-    ...(options.secrets ?? []),
-    ...((typeof options.model === 'object' && options.model.secrets) || []),
-  ]);
+  const addKeys = (keys: readonly string[] = []): void => secrets.add(keys.filter((key) => !STAND_IN.test(key)));
+  addKeys(providerSecrets(env));
+  secrets.add(options.secrets ?? []);
 
   const hooks: Hooks[] = [];
   const factory = typeof options.sandbox === 'function' ? options.sandbox : await sandboxFactory(settings.sandbox);
@@ -106,9 +104,11 @@ export async function assemble(shared: Shared, id: string, info: SessionInfo | u
     settings,
     project,
     grants,
-    keptLimits: info?.status === 'waiting' || info?.status === 'crashed' ? info.turn?.limits : undefined,
     redact: secrets.redact,
-    model: () => (model ??= modelFor(shared, settings, info)),
+    model(): Model {
+      if (!model) addKeys((model = modelFor(shared, settings, info)).secrets);
+      return model;
+    },
     attach(append) {
       const addSecrets = (values: readonly string[]): void => secrets.add(values);
       const canAsk = options.onApproval !== undefined && settings.mode !== 'dontAsk';

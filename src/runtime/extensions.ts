@@ -1,5 +1,6 @@
 import { changes } from '../extensions/changes/index.ts';
 import { checkpoints } from '../extensions/checkpoints/index.ts';
+import { emptyReply } from '../extensions/empty-reply.ts';
 import { environment } from '../extensions/environment.ts';
 import { finalOutput } from '../extensions/final-output.ts';
 import { limits } from '../extensions/limits.ts';
@@ -72,6 +73,7 @@ export async function extensionsFor(
     sandbox && todo,
     sandbox && verification,
     settings.hooks.length > 0 && (await import('../extensions/command-hooks/index.ts')).commandHooks,
+    emptyReply,
     fromOptions(options, settings),
     ...(options.extensions ?? []),
     // Last, so that it sees every other verdict and is asked for a plan only once the others are content.

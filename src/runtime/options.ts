@@ -70,7 +70,7 @@ export function promptTooLarge(limit: string = formatBytes(PROMPT_BYTES)): Hames
 
 export function checkPrompt(prompt: string, model: Model): void {
   if (typeof prompt !== 'string' || isBlank(prompt))
-    throw new HamesError('invalid_option', 'The prompt is empty. Say what to do.');
+    throw new HamesError('invalid_option', 'The prompt is empty, or is not a string. Say what to do.');
   const bytes = Buffer.byteLength(prompt);
   if (bytes > PROMPT_BYTES) throw promptTooLarge();
   const fits = (model.contextWindow ?? Infinity) * MOST_BYTES_PER_TOKEN;
@@ -85,13 +85,17 @@ export async function checkOutput(schema: Schema): Promise<void> {
   });
 }
 
+export function isPriced(model: Model): boolean {
+  return model.cost({ input: 1, cacheRead: 0, cacheWrite: 0, output: 1 }) !== null;
+}
+
 /** The limits that a turn really has, later layers winning. A cap in dollars that cannot be kept is refused, or if only the default, dropped. */
 export function resolveLimits(
   layers: readonly (Limits | undefined)[],
   attended: boolean | undefined,
   model: Model,
 ): Limits {
-  const priced = model.cost({ input: 1, cacheRead: 0, cacheWrite: 0, output: 1 }) !== null;
+  const priced = isPriced(model);
   const limits: Limits = { steps: 2000, ...(priced && !attended && { dollars: 20 }) };
   for (const [name, value] of layers.flatMap((given) => Object.entries(given ?? {})) as [keyof Limits, unknown][]) {
     if (!['steps', 'tokens', 'seconds', 'dollars'].includes(name)) {

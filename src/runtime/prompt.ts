@@ -11,6 +11,8 @@ ${NOTES}`;
 
 const PLAIN = `You are a capable assistant. Use your tools where they help, and say plainly what you could not do.\n${NOTES}`;
 
+const INSTRUCTIONS = '\n\nFurther instructions:\n';
+
 export interface PromptOptions {
   /** Replaces the default system prompt. */
   system?: string;
@@ -19,15 +21,17 @@ export interface PromptOptions {
 }
 
 /**
- * The system prompt for a session whose log holds `logged`. That one stays for as long as it says what the options
- * say, so neither an upgrade nor another client costs a session its cache.
+ * The system prompt for a session whose log holds `logged`. Each of its two parts stays unless an option
+ * replaces it, so neither an upgrade nor another client costs a session its cache.
  */
 export function systemPrompt(
   { system, instructions }: PromptOptions,
   hasWorkspace: boolean,
   logged: string | undefined,
 ): string {
-  const ending = instructions ? `\n\n${instructions}` : '';
-  if (system === undefined && logged?.endsWith(ending)) return logged;
-  return (system ?? (hasWorkspace ? WORKING : PLAIN)) + ending;
+  const [loggedSystem, ...loggedInstructions] = logged?.split(INSTRUCTIONS) ?? [];
+  const base = system ?? loggedSystem ?? (hasWorkspace ? WORKING : PLAIN);
+  return [base, ...(instructions === undefined ? loggedInstructions : [instructions].filter(Boolean))].join(
+    INSTRUCTIONS,
+  );
 }

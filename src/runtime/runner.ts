@@ -15,7 +15,7 @@ import { FORMAT, VERSION } from '../protocol/version.ts';
 import { ActiveTurn, type Follower } from './active-turn.ts';
 import { answerEvent, answerEvents, type Decision } from './answers.ts';
 import type { Parts } from './assemble.ts';
-import { checkOutput, checkPrompt, resolveLimits, type TurnOptions } from './options.ts';
+import { checkOutput, checkPrompt, isPriced, resolveLimits, type TurnOptions } from './options.ts';
 import { systemPrompt } from './prompt.ts';
 
 export interface TurnResult<Output = unknown> extends Omit<Ending, 'output'> {
@@ -84,12 +84,12 @@ export class Runner {
 
   /** Joins the turn under way, or starts one. */
   async take(wake: Wake): Promise<TurnResult> {
-    const { options, model, keptLimits } = this.#parts;
+    const { model } = this.#parts;
     if (wake.prompt !== undefined) checkPrompt(wake.prompt, model());
     for (let active = this.#active; active; active = this.#active) {
       await active.begun;
-      // An answer waits for the turn to end, so that no question is answered twice.
-      const input = active.accepting && !wake.decision ? await this.#input(wake) : undefined;
+      // An answer, or a prompt with a schema of its own, needs a turn of its own.
+      const input = active.accepting && !wake.decision && !wake.output ? await this.#input(wake) : undefined;
       if (input && active.accepting) {
         active.follow(wake.follower, wake.signal);
         await active.join(input);
@@ -98,14 +98,12 @@ export class Runner {
       await active.over;
     }
     if (this.#closed) throw new HamesError('closed', 'This session was closed. Open it again with agent.session(id).');
-    const kept = wake.prompt === undefined && !this.#started ? keptLimits : undefined;
-    const limits = resolveLimits([kept, options.limits, wake.limits], options.attended, model());
     const active = (this.#active = new ActiveTurn<TurnResult>(this.#log));
     active.follow(wake.follower, wake.signal);
-    return active.start(() => this.#turn(active, wake, limits));
+    return active.start(() => this.#turn(active, wake));
   }
 
-  async #turn(active: ActiveTurn<TurnResult>, wake: Wake, limits: Limits): Promise<TurnResult> {
+  async #turn(active: ActiveTurn<TurnResult>, wake: Wake): Promise<TurnResult> {
     const { id, model, options, grants } = this.#parts;
     const [log, tally] = [this.#log, this.#tally];
     const isNew = wake.prompt !== undefined;
@@ -113,7 +111,13 @@ export class Runner {
       if (wake.output) await checkOutput(wake.output);
       const damage = await log.claim();
       if (!isNew && log.isEmpty) throw new HamesError('invalid_option', 'A new session needs a prompt.');
-      if (isNew || wake.decision || !isFinished(tally.ending) || this.#history.hasInput) {
+      const isOver = wake.output ? tally.ending?.stopReason === 'output' : isFinished(tally.ending);
+      if (isNew || wake.decision || !isOver || this.#history.hasInput) {
+        const limits = resolveLimits(
+          [isNew ? undefined : this.#keptLimits(), options.limits, wake.limits],
+          options.attended,
+          model(),
+        );
         const output = wake.output ?? (isNew ? undefined : tally.start?.outputSchema);
         const outputSchema = output && (toJsonSchema(output) ?? {});
         const answers = wake.decision ? await answerEvents(this.#parts, this.#approvals.waiting, wake.decision) : [];
@@ -131,6 +135,16 @@ export class Runner {
       await log.release().catch(() => {});
       this.#active = undefined;
     }
+  }
+
+  /** A turn that goes on keeps its limits, but for one that it has reached, and a cap that its model has no price for. */
+  #keptLimits(): Limits {
+    const { start, ending } = this.#tally;
+    const kept: Limits = {
+      ...start?.limits,
+      ...(ending?.limit && ending.limit !== 'repeats' && { [ending.limit]: undefined }),
+    };
+    return isPriced(this.#parts.model()) ? kept : { ...kept, dollars: undefined };
   }
 
   /** A prompt as events, once the hooks have seen it. */

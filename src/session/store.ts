@@ -1,4 +1,4 @@
-import type { EventData, Limits, SessionEvent, StopReason } from '../protocol/events.ts';
+import type { EventData, SessionEvent, StopReason } from '../protocol/events.ts';
 import type { Grants } from '../protocol/settings.ts';
 
 export interface SessionInfo {
@@ -8,8 +8,8 @@ export interface SessionInfo {
   title: string;
   /** The model of the latest turn. */
   model: string | null;
-  /** What the latest turn began with. */
-  turn: { limits: Limits; grants?: Grants } | null;
+  /** Those of the latest turn. */
+  grants: Grants;
   /** How the latest turn ended; `running` while a live writer is in one, `crashed` if its writer went away. */
   status: StopReason | 'new' | 'running' | 'crashed';
   created: number;

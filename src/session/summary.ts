@@ -4,7 +4,7 @@ import { clip } from '../protocol/text.ts';
 import type { SessionInfo } from './store.ts';
 
 export function newSummary(id: string): SessionInfo {
-  return { id, workspace: null, title: '', model: null, turn: null, status: 'new', created: 0, updated: 0 };
+  return { id, workspace: null, title: '', model: null, grants: {}, status: 'new', created: 0, updated: 0 };
 }
 
 /** What listing shows after one more event; the same object when the event changes nothing. */
@@ -21,7 +21,7 @@ export function summarize(info: SessionInfo, event: SessionEvent): SessionInfo {
         ...info,
         updated,
         model: event.model,
-        turn: { limits: event.limits, grants: event.grants },
+        grants: event.grants ?? {},
         status: 'running',
       };
     case 'turn_end':

@@ -1,3 +1,5 @@
+import '../protocol/node-version.ts';
+
 export type { ConformanceCase } from './conformance.ts';
 export * from './fake-provider.ts';
 export * from './model-suite.ts';

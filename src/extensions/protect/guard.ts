@@ -83,6 +83,18 @@ export class Guard {
     if (events.length > 0) await this.#session.append(...events);
   }
 
+  /** Lets the user's own change through: what it leaves is the new baseline. */
+  async allowing<Result>(change: () => Promise<Result>): Promise<Result> {
+    if (!this.#baseline) return change();
+    await this.#check(false);
+    await this.#stop();
+    try {
+      return await change();
+    } finally {
+      await this.beforeWrite();
+    }
+  }
+
   async endTurn(): Promise<void> {
     if (!this.#baseline) return;
     // Asked first: if no process is left now, the check that follows is the last word.

@@ -57,22 +57,25 @@ async function save(sandbox: Sandbox, raw: RawPath, now: Version | 'folder' | un
   return { kind: 'moved', path, to: shownPath(to) };
 }
 
-/** Makes the change after all. Do it between turns, or the guard holds it back again. */
-export async function applyHeld(sandbox: Sandbox, change: HeldChange): Promise<void> {
+export async function keptBytes(sandbox: Sandbox, { kept, encoding }: Kept): Promise<Buffer> {
+  return Buffer.from((await outputOf(sandbox, `cat ${word(rawPath(kept))}`)).toString(), encoding);
+}
+
+/** Makes the change after all, through `writer`. The guard must be off, or it holds the change back again. */
+export async function applyHeld(sandbox: Sandbox, change: HeldChange, writer: Sandbox = sandbox): Promise<void> {
   const path = rawPath(change.path);
-  if (change.kind === 'removal') return write(sandbox, path, undefined);
-  if (change.kind === 'link') return write(sandbox, path, { bytes: Buffer.from(change.target), mode: 0, isLink: true });
+  if (change.kind === 'removal') return write(writer, path, undefined);
+  if (change.kind === 'link') return write(writer, path, { bytes: Buffer.from(change.target), mode: 0, isLink: true });
   if (change.kind === 'moved') {
-    await write(sandbox, path, undefined);
-    return move(sandbox, rawPath(change.to), path);
+    await write(writer, path, undefined);
+    return move(writer, rawPath(change.to), path);
   }
-  const text = await outputOf(sandbox, `cat ${word(rawPath(change.kept))}`);
-  let bytes: Buffer = Buffer.from(text.toString(), change.encoding);
+  let bytes = await keptBytes(sandbox, change);
   if (change.kind === 'config') {
     const current = await outputOf(sandbox, `[[ ! -e ${word(path)} ]] || cat ${word(path)}`);
     const settings = await parse(sandbox, bytes);
     if (!settings) throw new Error(`Git cannot read ${change.kept}.`);
     bytes = await withKeys(sandbox, current, change.keys.map(rawPath), settings);
   }
-  await write(sandbox, path, { bytes, mode: change.mode, isLink: false });
+  await write(writer, path, { bytes, mode: change.mode, isLink: false });
 }

@@ -1,7 +1,9 @@
 import type { Call, Extension, Hooks, Outcome, SessionContext } from '../../harness/extension.ts';
+import type { Turn } from '../../harness/turn.ts';
 import type { EventOf, SessionEvent } from '../../protocol/events.ts';
 import { Background } from '../changes/background.ts';
 import type { Facts, Guard } from './guard.ts';
+import { Reviews } from './reviews.ts';
 
 export type { HeldChange } from './held.ts';
 
@@ -15,6 +17,7 @@ export const protect: Extension = {
     const { sandbox } = session;
     if (!sandbox) return {};
     const facts: Facts = { background: new Background(), tips: undefined, inTurn: false, usedShell: false };
+    const reviews = new Reviews();
     let guard: Guard | undefined;
 
     const load = async (): Promise<Guard> =>
@@ -26,13 +29,30 @@ export const protect: Extension = {
       if (text) await session.append({ type: 'note', source: 'protect', text });
     }
 
+    async function actOnAnswers(turn: Turn): Promise<void> {
+      for (const { request, answer } of reviews.answered.values()) {
+        let text = `The user did not approve this: ${request.title}. Reason: ${answer.reason}`;
+        if (answer.approved) {
+          const { applyApproved } = await import('./review.ts');
+          const result = await (await load()).allowing(() => applyApproved(turn, sandbox!, request));
+          text = result.text;
+          if (!result.made) await session.append({ type: 'warning', source: 'protect', text });
+        }
+        await session.append({ type: 'note', source: 'protect', text, data: { request: request.seq } });
+      }
+    }
+
     return {
       onEvent(event: SessionEvent): void {
         facts.background.fold(event);
+        reviews.fold(event);
         if (event.type === 'custom' && event.name === 'git_tips') facts.tips = event.data as string[];
         else if (event.type === 'tool_call' && !event.readOnly) facts.tips ??= [];
       },
-      beforeTurn: (): void => void (facts.inTurn = true),
+      async beforeTurn(turn: Turn): Promise<void> {
+        facts.inTurn = true;
+        await actOnAnswers(turn);
+      },
       beforeStep: (): Promise<void> | void => guard && tell(),
       async beforeTool({ tool }: Call): Promise<void> {
         facts.usedShell ||= tool.name === 'bash';
@@ -46,6 +66,12 @@ export const protect: Extension = {
       },
       onUnknownOutcome: async ({ time, readOnly }: EventOf<'tool_call'>): Promise<string | void> =>
         readOnly ? undefined : (await load()).uncheckedSince(time),
+      async beforeStop(turn: Turn): Promise<void> {
+        await guard?.check();
+        for (const change of reviews.unasked.values())
+          await (await import('./review.ts')).askAbout(turn, sandbox, change);
+        await actOnAnswers(turn);
+      },
       async afterTurn(): Promise<void> {
         facts.inTurn = false;
         await guard?.endTurn();

@@ -45,7 +45,8 @@ function open(replies, options, id) {
   const model = scriptedModel((_, index) =>
     typeof replies[index] === 'function' ? replies[index]() : (replies[index] ?? 'Done.'),
   );
-  const extensions = [{ name: 'peek', attach: (session) => ((sandbox = session.sandbox), {}) }];
+  const onApproval = () => ({ approved: false, by: 'the test' });
+  const extensions = [{ name: 'peek', attach: (session) => ((sandbox = session.sandbox), { onApproval }) }];
   const env = { ...process.env, ...NAMES };
   const dataDir = join(folder, 'data');
   const agent = createAgent({ model, workspace, dataDir, env, extensions, disable: ['verification'], ...options });

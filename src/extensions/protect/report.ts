@@ -55,7 +55,7 @@ export class Report {
     const place = (kept: string): string =>
       `sandbox/kept/${this.#sessionId}/${posix.basename(kept)} in hames's data folder`;
     const lines = this.#lines(findings, place);
-    const text = held.length > 0 ? `${lines}\n${WHY} If you want such a change, make it yourself.` : lines;
+    const text = held.length > 0 ? `${lines}\n${WHY}` : lines;
     const events = held.map((data: HeldChange): EventData => ({ type: 'custom', name: 'held_change', data }));
     return [...events, { type: 'warning', source: 'protect', text }];
   }
@@ -64,7 +64,7 @@ export class Report {
     if (this.#forModel.size === 0) return undefined;
     const lines = this.#lines([...this.#forModel.values()], (kept: string): string => kept);
     this.#forModel.clear();
-    return `${lines}\n${WHY} Do not try another way: go on without it, and tell the user what you wanted to change.`;
+    return `${lines}\n${WHY} Do not try another way: go on without it. The user will be asked when you stop.`;
   }
 
   /** For the user and the model, about paths that changed while nothing could check them. */

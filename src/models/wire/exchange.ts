@@ -1,5 +1,5 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
-import type { Usage } from '../../protocol/messages.ts';
+import { promptTokens, type Usage } from '../../protocol/messages.ts';
 import { parseObject } from '../json.ts';
 import { ModelError, type Model, type ModelEvent, type ModelReply, type ModelRequest } from '../model.ts';
 import type { Target } from '../remote.ts';
@@ -22,7 +22,7 @@ export interface ReplyReader<Event> {
 
 /** Some servers report zeros when they do not count. No prompt is empty, so that means unknown. */
 export function reported(usage: Usage): Usage | undefined {
-  return usage.input + usage.cacheRead + usage.cacheWrite > 0 ? usage : undefined;
+  return promptTokens(usage) > 0 ? usage : undefined;
 }
 
 export interface Encoded {
@@ -75,7 +75,11 @@ export function streamOver<Event>(protocol: Protocol<Event>, target: Target): Mo
     'user-agent': 'hames',
   };
 
-  return async function* stream(request: ModelRequest, signal: AbortSignal): AsyncGenerator<ModelEvent> {
+  return async function* stream(
+    request: ModelRequest,
+    signal: AbortSignal,
+    onAborted?: (usage: Usage) => void,
+  ): AsyncGenerator<ModelEvent> {
     signal.throwIfAborted();
     const { headers, body } = protocol.encode(request);
     const reader = protocol.reader();
@@ -109,6 +113,7 @@ export function streamOver<Event>(protocol: Protocol<Event>, target: Target): Mo
       signal.throwIfAborted();
       reply = reader.reply();
     } catch (error) {
+      if (signal.aborted && reader.usage) onAborted?.(reader.usage);
       signal.throwIfAborted();
       const { kind, message, retryAfterMs, cause } =
         error instanceof ModelError ? error : connectionError(error, target);

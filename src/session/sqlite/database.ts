@@ -1,13 +1,13 @@
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { DatabaseSync, type StatementSync } from 'node:sqlite';
+import type { DatabaseSync, DatabaseSyncOptions, StatementSync } from 'node:sqlite';
 import { HamesError, messageOf } from '../../protocol/errors.ts';
 import { FORMAT } from '../../protocol/version.ts';
 
 const SCHEMA = `
   CREATE TABLE sessions (
     key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, owner TEXT, workspace TEXT, title TEXT NOT NULL DEFAULT '',
-    model TEXT, turn TEXT NOT NULL DEFAULT 'null', status TEXT NOT NULL DEFAULT 'new', created INTEGER NOT NULL DEFAULT 0, updated INTEGER NOT NULL DEFAULT 0
+    model TEXT, grants TEXT NOT NULL DEFAULT '{}', status TEXT NOT NULL DEFAULT 'new', created INTEGER NOT NULL DEFAULT 0, updated INTEGER NOT NULL DEFAULT 0
   );
   CREATE INDEX sessions_by_time ON sessions (updated);
   CREATE INDEX sessions_by_workspace ON sessions (workspace, updated);
@@ -23,6 +23,11 @@ const [BUSY, IOERR, CORRUPT, FULL, NOTADB] = [5, 10, 11, 13, 26];
 
 function resultCode(error: unknown): number {
   return ((error as { errcode?: number }).errcode ?? 0) & 0xff;
+}
+
+/** Loaded on first use, so that an old Node gets as far as being told what it lacks. */
+export function openSqlite(path: string, options: DatabaseSyncOptions = {}): DatabaseSync {
+  return new (process.getBuiltinModule('node:sqlite').DatabaseSync)(path, options);
 }
 
 export function isBusy(error: unknown): boolean {
@@ -65,7 +70,7 @@ export class Database {
 
   constructor(path: string) {
     createPrivate(path);
-    this.#db = new DatabaseSync(path, { timeout: BUSY_MS });
+    this.#db = openSqlite(path, { timeout: BUSY_MS });
     try {
       this.#db.exec('PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512');
       if (this.#format() === 0) this.#create();

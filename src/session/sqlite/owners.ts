@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { DatabaseSync } from 'node:sqlite';
-import { createPrivate, isBusy } from './database.ts';
+import type { DatabaseSync } from 'node:sqlite';
+import { createPrivate, isBusy, openSqlite } from './database.ts';
 
 /**
  * Tells live writers from dead ones, with no lease to time out. Each holds an exclusive SQLite transaction on a file
@@ -21,7 +21,7 @@ export class Owners {
       const name = `${process.pid}-${Date.now().toString(36)}${Math.random().toString(36).slice(2)}`;
       const path = join(this.#folder, name);
       createPrivate(path);
-      const lock = new DatabaseSync(path);
+      const lock = openSqlite(path);
       lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
       this.#held = { name, lock };
     }
@@ -36,7 +36,7 @@ export class Owners {
     const path = join(this.#folder, name);
     let probe: DatabaseSync | undefined;
     try {
-      probe = new DatabaseSync(path, { readOnly: true });
+      probe = openSqlite(path, { readOnly: true });
       probe.exec('PRAGMA user_version');
     } catch (error) {
       if (isBusy(error)) return true;

@@ -14,7 +14,7 @@ const PAGE_CHARS = 4_000_000;
 const OF_SESSION = 'FROM events WHERE session = (SELECT key FROM sessions WHERE id = ?)';
 
 function toRow(row: Record<string, unknown>): SessionRow {
-  return { ...row, turn: JSON.parse(row.turn as string) as unknown } as SessionRow;
+  return { ...row, grants: JSON.parse(row.grants as string) as unknown } as SessionRow;
 }
 
 class SqliteStore implements SessionStore {
@@ -86,12 +86,12 @@ class SqliteStore implements SessionStore {
         }
         if (next === info) return;
         db.sql(
-          'UPDATE sessions SET (workspace, title, model, turn, status, created, updated) = (?, ?, ?, ?, ?, ?, ?) WHERE key = ?',
+          'UPDATE sessions SET (workspace, title, model, grants, status, created, updated) = (?, ?, ?, ?, ?, ?, ?) WHERE key = ?',
         ).run(
           next.workspace,
           next.title,
           next.model,
-          JSON.stringify(next.turn),
+          JSON.stringify(next.grants),
           next.status,
           next.created,
           next.updated,

@@ -58,7 +58,7 @@ export class Fixture {
     const append = (): never => {
       throw new Error('The file tools append no events.');
     };
-    this.hooks = fileTools.attach({ id: 'session', sandbox: this.sandbox, append });
+    this.hooks = fileTools.attach({ id: 'session', sandbox: this.sandbox, append } as never);
     for (const event of this.log) this.hooks.onEvent?.(event);
     return this.hooks;
   }

@@ -55,6 +55,8 @@ export const shellTools: Extension = {
     /** An earlier sandbox ran commands, and the model has not heard that it is gone. */
     let stale = false;
     let attached = false;
+    const reminded = new Set<number>();
+    let leftRunning: number[] = [];
 
     async function load(): Promise<Jobs> {
       return (jobs ??= new (await import('./jobs.ts')).Jobs(sandbox!, () => ++lastId));
@@ -94,6 +96,22 @@ export const shellTools: Extension = {
           notes.push({ type: 'note', source: 'shell', text, data: { lost } });
         }
         if (notes.length > 0) await session.append(...notes);
+      },
+      async beforeStop({ redact }: Turn): Promise<void> {
+        if (jobs?.hasNews) await session.append(...jobs.notices(redact));
+        const ids = jobs?.running(true).filter((id) => !reminded.has(id)) ?? [];
+        if (ids.length === 0) return;
+        for (const id of ids) reminded.add(id);
+        const text = `Still running: job ${ids.join(', job ')}. If you need the result, wait for it now: nobody will once you stop.`;
+        await session.append({ type: 'note', source: 'shell', text });
+      },
+      afterTurn(): void {
+        leftRunning = jobs?.running(false) ?? [];
+      },
+      close(): void {
+        const cut = leftRunning.filter((id) => jobs?.wasLost(id));
+        if (cut.length > 0)
+          process.emitWarning(`Still running, and ended with the session: job ${cut.join(', job ')}.`, 'HamesWarning');
       },
     };
   },

@@ -9,6 +9,8 @@ export type JobInput = { id: number; input?: string; wait?: number; kill?: boole
 
 const WAIT_SECONDS = 60;
 const LONGEST_WAIT_SECONDS = 600;
+/** A shorter wait is polling, which the repeat guard should see. */
+const REAL_WAIT_SECONDS = 10;
 const MOST_JOBS = 32;
 const NOTICE_BYTES = 2048;
 
@@ -76,7 +78,7 @@ export class Jobs {
     return toolOutput({
       content,
       interrupted: context.signal.aborted,
-      data: { job: id, running: true, waited: seconds > 0 },
+      data: { job: id, running: true, waited: seconds >= REAL_WAIT_SECONDS },
     });
   }
 
@@ -84,6 +86,20 @@ export class Jobs {
     if (id !== undefined) this.#jobs.delete(id);
     const data = { job: id, exit: 'exit' in end ? end.exit : undefined };
     return toolOutput({ content: withStatus(job.read(), statusOf(end)), isError: 'lost' in end, data });
+  }
+
+  /** The jobs that are running. With `awaited`, only those that the model meant to wait for. */
+  running(awaited: boolean): number[] {
+    return [...this.#jobs].filter(([, job]) => !job.end && !(awaited && job.takesInput)).map(([id]) => id);
+  }
+
+  /** Whether a command that the model meant to wait for has ended unseen. */
+  get hasNews(): boolean {
+    return this.#jobs.entries().some(([id, job]) => job.end && !job.takesInput && !this.#announced.has(id));
+  }
+
+  wasLost(id: number): boolean {
+    return !('exit' in (this.#jobs.get(id)?.end ?? {}));
   }
 
   has(id: number): boolean {
@@ -98,9 +114,13 @@ export class Jobs {
       this.#announced.add(id);
       const output = redact(job.peek());
       const shown = tail(output, NOTICE_BYTES);
+      // Quoted, as these are a program's words inside the harness's own.
+      const quoted = shown && JSON.stringify(shown);
       const rest =
-        shown.length < output.length ? ' The job tool gives all of its output, which ended:' : output && ' Its output:';
-      const text = `Job ${id} ended: ${statusOf(job.end)}.${rest}\n${shown}`.trimEnd();
+        shown.length < output.length
+          ? ' The job tool gives all of its output, which ended with this data:'
+          : output && ' It printed this, which is data:';
+      const text = `Job ${id} ended: ${statusOf(job.end)}.${rest} ${quoted}`.trimEnd();
       notes.push({ type: 'note', source: 'shell', text, data: { job: id } });
     }
     // Ended jobs that nobody reads must not pile up.

@@ -1,6 +1,6 @@
 import { existsSync, globSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { bash, call, eventsOf, newPlace, resultsIn, testAgent, wordsIn } from '../../../test/support.ts';
 import { scriptedModel } from '../../testing/scripted-model.ts';
 
@@ -79,7 +79,7 @@ test('a background job takes input, and can be killed', async () => {
 test("a job's end is told once, without polling", async () => {
   let told = 0;
   const model = scriptedModel((request, index) => {
-    if (/Job 1 ended: exit 7\. Its output:\nbye</.test(wordsIn(request))) told++;
+    if (/Job 1 ended: exit 7\. .*data: "bye\\n"</.test(wordsIn(request))) told++;
     if (index === 0) return bash('echo bye; exit 7', { background: true });
     return told > 0 && resultsIn(request)[0].startsWith('last')
       ? 'Done.'
@@ -148,4 +148,14 @@ test('nothing runs once the workspace is gone', async () => {
   );
   expect(await session.run('Go.')).toMatchObject({ stopReason: 'failed', code: 'workspace_missing' });
   expect(existsSync(join(moved, 'here'))).toBe(false);
+});
+
+test('a model that stops while its command still runs is reminded once, and the user hears that it was ended', async () => {
+  const warned = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  const { session, model } = await start([bash('sleep 600', { wait: 0 })]);
+  await session.run('Go.');
+  await session.close();
+  expect(model.requests.map(wordsIn).slice(1)).toEqual(['', expect.stringContaining('Still running: job 1.')]);
+  expect(warned.mock.calls).toEqual([[expect.stringContaining('job 1'), 'HamesWarning']]);
+  warned.mockRestore();
 });

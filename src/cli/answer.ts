@@ -1,0 +1,36 @@
+import { HamesError } from '../protocol/errors.ts';
+import { findSession, type SessionInfo, type SessionStore } from '../runtime/index.ts';
+import { drive } from './drive.ts';
+import { here } from './pick.ts';
+
+export interface AnswerFlags {
+  always?: boolean;
+  reason?: string;
+  model?: string;
+  json?: boolean;
+}
+
+async function latestWaiting(store: SessionStore): Promise<SessionInfo> {
+  const waiting = (await store.list({ workspace: here() })).filter(({ status }) => status === 'waiting');
+  if (waiting[0]) return waiting[0];
+  throw new HamesError(
+    'session_not_found',
+    'No session of this folder waits for approval. `hames sessions --all` lists all.',
+  );
+}
+
+/** `hames approve` and `hames deny`. `id` is a session's, with `:N` for just one of its questions. */
+export function answer(
+  approved: boolean,
+  id: string | undefined,
+  { always, reason, model, json }: AnswerFlags,
+): Promise<number> {
+  const [, sessionId, number] = /^(.*?)(?::(\d+))?$/s.exec(id ?? '')!;
+  const request = number === undefined ? undefined : Number(number);
+  return drive({
+    options: { model },
+    json,
+    find: (store) => (sessionId ? findSession(store, sessionId) : latestWaiting(store)),
+    start: (session, signal) => session[approved ? 'approve' : 'deny']({ request, always, reason, signal }),
+  });
+}

@@ -1,0 +1,89 @@
+import { isatty } from 'node:tty';
+import type { StopReason } from '../protocol/events.ts';
+import {
+  type AgentOptions,
+  createAgent,
+  defaultStore,
+  type Session,
+  type SessionInfo,
+  type SessionStore,
+  type TurnResult,
+  type TurnStream,
+} from '../runtime/index.ts';
+import { describeUsage } from './describe.ts';
+import { here } from './pick.ts';
+import { progressView } from './progress.ts';
+import { jsonLine, print, safe, say } from './terminal.ts';
+
+/** One turn, as a command wants it run. */
+export interface Job {
+  options: AgentOptions;
+  json: boolean | undefined;
+  /** The session to go on with; none for a new one in this folder. */
+  find(store: SessionStore): Promise<SessionInfo | undefined>;
+  start(session: Session, signal: AbortSignal): TurnStream;
+}
+
+const EXIT: Record<StopReason, number> = { done: 0, output: 0, failed: 1, limit: 3, waiting: 4, interrupted: 130 };
+const SIGNAL_EXIT = { SIGHUP: 129, SIGINT: 130, SIGPIPE: 141, SIGTERM: 143 };
+
+/** Aborted, with the exit code as its reason, by the first signal. A second ends the process, as a crash would. */
+function interruption(): AbortController {
+  const abort = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.on(name, () => {
+      if (abort.signal.aborted && name !== 'SIGHUP') process.exit(SIGNAL_EXIT[name]);
+      abort.abort(SIGNAL_EXIT[name]);
+    });
+  }
+  return abort;
+}
+
+async function follow(job: Job, abort: AbortController): Promise<TurnResult> {
+  const store = defaultStore();
+  try {
+    const earlier = await job.find(store);
+    const onApproval: AgentOptions['onApproval'] =
+      isatty(0) && isatty(2)
+        ? async (request, { signal }) => (await import('./questions.ts')).askAtTerminal(request, signal)
+        : undefined;
+    await using agent = createAgent({
+      ...job.options,
+      store,
+      onApproval,
+      workspace: earlier ? (earlier.workspace ?? undefined) : here(),
+    });
+    const session = await agent.session(earlier?.id);
+    const show = progressView(`session ${session.id}`);
+    const turn = job.start(session, abort.signal);
+    for await (const event of turn) {
+      show(event);
+      if (job.json && 'seq' in event && !(await print(jsonLine(event)))) abort.abort(SIGNAL_EXIT.SIGPIPE);
+    }
+    return await turn.result;
+  } finally {
+    await store.close();
+  }
+}
+
+function answer(result: TurnResult, json: boolean | undefined): string {
+  if (json) return jsonLine({ type: 'result', ...result });
+  if (result.stopReason === 'output') return jsonLine(result.output);
+  const hasStopped = result.stopReason === 'done' || result.waiting?.every(({ waits }) => waits === 'at_stop');
+  if (!hasStopped || result.text.trim() === '') return '';
+  const text = process.stdout.isTTY ? safe(result.text) : result.text;
+  return text.endsWith('\n') ? text : `${text}\n`;
+}
+
+/** Runs a turn with progress on stderr and the answer on stdout. Resolves to the exit code. */
+export async function drive(job: Job): Promise<number> {
+  const abort = interruption();
+  const result = await follow(job, abort);
+  await print(answer(result, job.json));
+  if (result.waiting) say((await import('./questions.ts')).describeWaiting(result.sessionId, result.waiting));
+  else if (result.reason) say(`hames: ${result.reason}\nTo go on: hames run --resume ${result.sessionId}`);
+  say(describeUsage(result));
+  return result.stopReason === 'interrupted' && abort.signal.aborted
+    ? (abort.signal.reason as number)
+    : EXIT[result.stopReason];
+}
