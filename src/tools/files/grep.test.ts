@@ -60,9 +60,9 @@ test('exactly a hundred matches are not called cut', async () => {
 });
 
 test('long lines are clipped, and the result stays within its limit', async () => {
-  const f = new Fixture({ a: `hit${'x'.repeat(5e6)}\n`, b: `hit${'語'.repeat(600)}\n`.repeat(90) });
+  const f = new Fixture({ a: `hit ${'x'.repeat(5e6)}\n`, b: `hit${'語'.repeat(600)}\n`.repeat(90) });
   const text = await grep(f, 'hit');
-  expect(text.split('\n')[0]).toBe(`a:1:hit${'x'.repeat(497)}… [clipped]`);
+  expect(text.split('\n')[0]).toBe('a:1:hit … [clipped]');
   expect(text).toMatch(/\[Cut after \d+ matches/);
   expect(Buffer.byteLength(text)).toBeLessThanOrEqual(RESULT_BYTES);
 });

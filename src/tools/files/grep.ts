@@ -1,5 +1,6 @@
 import { RESULT_BYTES, toolOutput, type ToolOutput } from '../../harness/tool.ts';
 import { clip } from '../../protocol/text.ts';
+import { withoutBrokenWord } from '../broken-word.ts';
 import { type FileContext, show } from './locate.ts';
 import { fit } from './page.ts';
 import { comparePaths, type Outcome, ripgrep, type Scope, scopeOf } from './ripgrep.ts';
@@ -110,7 +111,7 @@ function withoutWarnings(text: string): string {
 
 function clipLine(content: string): string {
   const text = content.replace(/\r$/, '');
-  return text.length > LINE_LENGTH ? `${clip(text, LINE_LENGTH)}… [clipped]` : text;
+  return text.length > LINE_LENGTH ? `${withoutBrokenWord(clip(text, LINE_LENGTH), 'end')}… [clipped]` : text;
 }
 
 /** Leaves out the matches past the limit, and the context that leads up to them. */

@@ -1,4 +1,5 @@
 import { clip, formatBytes } from '../../protocol/text.ts';
+import { withoutBrokenWord } from '../broken-word.ts';
 
 export const PAGE_LINES = 2000;
 const LINE_LENGTH = 2000;
@@ -31,7 +32,10 @@ export function page(bytes: Buffer, { offset, limit, budget }: PageRequest, cut:
     // No character takes more than four bytes, so this is all that can be shown, and more if the line is too long.
     const text = bytes.toString('utf8', at, Math.min(end, at + 4 * LINE_LENGTH + 4));
     const size = `${unfinished ? 'over ' : ''}${formatBytes(end - at)}`;
-    const shown = text.length > LINE_LENGTH ? `${clip(text, LINE_LENGTH)}… [clipped; the line holds ${size}]` : text;
+    const shown =
+      text.length > LINE_LENGTH
+        ? `${withoutBrokenWord(clip(text, LINE_LENGTH), 'end')}… [clipped; the line holds ${size}]`
+        : text;
     const line = `${offset + lines.length}\t${shown}`;
     if ((budget -= Buffer.byteLength(line) + 1) < 0) break;
     lines.push(line);

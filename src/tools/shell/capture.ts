@@ -1,5 +1,6 @@
 import { StringDecoder } from 'node:string_decoder';
 import { formatBytes } from '../../protocol/text.ts';
+import { withoutBrokenWord } from '../broken-word.ts';
 
 /** Kept from each end of a command's output. */
 const END_BYTES = 4 * 1024 * 1024;
@@ -38,9 +39,7 @@ export class Capture {
       const turn = this.#tailBytes % END_BYTES;
       this.#decoder.end();
       const end = this.#decoder.write(Buffer.concat([this.#tail.subarray(turn), this.#tail.subarray(0, turn)]));
-      // Both edges lose their broken word, which could be part of a secret or of a character.
-      const before = text.slice(0, -512) + text.slice(-512).replace(/\S*$/, '');
-      const after = end.replace(/^\S{0,512}/, '');
+      const [before, after] = [withoutBrokenWord(text, 'end'), withoutBrokenWord(end, 'start')];
       const dropped = formatBytes(this.#tailBytes - END_BYTES);
       text = `[Too much output to keep: ${dropped} of its middle are gone.]\n${before}\n[${dropped} gone]\n${after}`;
     }
