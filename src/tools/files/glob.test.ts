@@ -64,3 +64,11 @@ test('gives the first 200 paths and the total', async () => {
     expect.stringMatching(/first 200 of 3000/),
   ]);
 });
+
+test('a pattern with many stars or braces is answered', async () => {
+  const [name, deep] = ['a'.repeat(200), `${'a/'.repeat(60)}a`];
+  const f = tree([name, `${name}b`, deep]);
+  expect(await glob(f, `${'*a'.repeat(40)}*[b]`)).toEqual([`${name}b`]);
+  expect(await glob(f, `${'{a,?}'.repeat(100)}*[b]`)).toEqual([`${name}b`]);
+  expect(await f.text('glob', { pattern: `${'**/a/'.repeat(30)}[b]` })).toMatch(/^No files match/);
+});
