@@ -1,13 +1,13 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { closeSync, openSync, readFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import type { Writable } from 'node:stream';
 import { explainFailure, notInstalled, notLinux } from './bubblewrap-errors.ts';
 import { Layout } from './bubblewrap-layout.ts';
 import { commandEnvironment, type Environment } from './environment.ts';
 import type { Launch, LaunchContext } from './instance.ts';
 import { INSIDE } from './mounts.ts';
-import { attempt, route } from './paths.ts';
+import { attempt, entriesOf, route } from './paths.ts';
 import type { Plan } from './plan.ts';
 import { bundledRipgrep, HostPrograms } from './programs.ts';
 import type { SandboxOptions } from './sandbox.ts';
@@ -15,6 +15,7 @@ import { addSettings } from './settings.ts';
 
 /** As process 1, the supervisor gets no signal from inside, and everything ends with it. */
 const ISOLATION = ['--unshare-all', '--die-with-parent', '--new-session', '--as-pid-1', '--cap-drop', 'ALL'];
+const NODE = `${INSIDE}/node/bin/node`;
 const DEVICES = ['null', 'zero', 'full', 'random', 'urandom', 'tty'];
 
 /** These name things of the host that are not inside, or settings that were copied to their usual place. */
@@ -52,7 +53,7 @@ export async function prepareBubblewrap(plan: Plan, options: SandboxOptions, con
   );
   const hasRipgrep = ripgrep !== undefined && route(ripgrep)?.real === ripgrep;
   if (hasRipgrep) args.push('--ro-bind', ripgrep, `${INSIDE}/bin/rg`);
-  args.push('--remount-ro', '/', '--chdir', '/');
+  args.push(...argsForNode(), '--remount-ro', '/', '--chdir', '/');
   const env = commandEnvironment(options.env, options.secrets, hasRipgrep ? `${INSIDE}/bin/rg` : undefined);
   for (const [name, value] of Object.entries(confined(env, plan))) args.push('--setenv', name, value);
 
@@ -61,6 +62,7 @@ export async function prepareBubblewrap(plan: Plan, options: SandboxOptions, con
   return {
     control: `${INSIDE}/control`,
     programs,
+    node: NODE,
     leavesOrphans: false,
     spawn(bashArgs: string[]): ChildProcess {
       const info = openSync(infoPath, 'w', 0o600);
@@ -79,6 +81,14 @@ export async function prepareBubblewrap(plan: Plan, options: SandboxOptions, con
     confirm: () => layout.confirm(`/proc/${JSON.parse(readFileSync(infoPath, 'utf8'))['child-pid']}`),
     displaced: () => layout.displaced(),
   };
+}
+
+/** hames's own Node may lie where commands see nothing. One built on shared libraries, as conda's is, finds them beside it. */
+function argsForNode(): string[] {
+  const lib = join(dirname(process.execPath), '../lib');
+  const needsLib = lib !== '/usr/lib' && entriesOf(lib).some(({ name }) => name.startsWith('libnode.'));
+  const sources = { [NODE]: process.execPath, ...(needsLib && { [`${INSIDE}/node/lib`]: lib }) };
+  return Object.entries(sources).flatMap(([to, from]) => (route(from)?.real === from ? ['--ro-bind', from, to] : []));
 }
 
 /** Without any capability, root still owns the kernel's settings in /proc and the host's device files. */

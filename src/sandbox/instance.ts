@@ -1,7 +1,11 @@
+import { join } from 'node:path';
 import { HamesError, messageOf } from '../protocol/errors.ts';
 import type { Folders } from './folders.ts';
 import { attempt } from './paths.ts';
 import { Pin } from './pins.ts';
+import type { SandboxPolicy } from './policy.ts';
+import { PolicyFiles } from './policy-files.ts';
+import { variablesScript } from './policy-variables.ts';
 import type { HostPrograms } from './programs.ts';
 import type { Command, ExecOptions } from './sandbox.ts';
 import { Supervisor, type Launcher } from './supervisor.ts';
@@ -10,6 +14,8 @@ export interface LaunchContext {
   folders: Folders;
   /** The control folder's path on the host. */
   control: string;
+  /** The policy at the start. The instance sees to its files and variables, now and when they change. */
+  policy: SandboxPolicy;
   /** Holds a path until the instance stops. Once a watched one is replaced, the instance is stale. */
   pin(path: string, options: { watch: boolean }): Pin;
   notify(notice: string): void;
@@ -17,6 +23,8 @@ export interface LaunchContext {
 
 export interface Launch extends Launcher {
   programs: HostPrograms;
+  /** Where commands find hames's own Node, if not at its path on the host. */
+  node?: string;
   /** Runs once the supervisor is ready, before any command. Throws if it is not confined as planned. */
   confirm?(): void;
   /** A path at which commands no longer see what they should. */
@@ -32,12 +40,19 @@ export class Instance {
   #control: string | undefined;
   #launch: Launch | undefined;
   #supervisor: Supervisor | undefined;
+  #files: PolicyFiles | undefined;
+  #obeyed: SandboxPolicy | undefined;
 
   constructor(folders: Folders) {
     this.#folders = folders;
   }
 
-  async start(workspace: string, prepare: Prepare, notify: LaunchContext['notify']): Promise<void> {
+  async start(
+    workspace: string,
+    prepare: Prepare,
+    policy: SandboxPolicy,
+    notify: LaunchContext['notify'],
+  ): Promise<void> {
     const pin: LaunchContext['pin'] = (path, { watch }) => {
       const made = new Pin(path);
       this.#pins.set(made, watch);
@@ -52,10 +67,11 @@ export class Instance {
       }
       const control = (this.#control = this.#folders.makeControl());
       pin(control, { watch: true });
-      const launch = (this.#launch = await prepare({ folders: this.#folders, control, pin, notify }));
+      const launch = (this.#launch = await prepare({ folders: this.#folders, control, policy, pin, notify }));
       this.#supervisor = new Supervisor(control, launch.programs);
       await this.#supervisor.start(launch, workspace);
       launch.confirm?.();
+      this.#files = new PolicyFiles(join(control, 'files'));
     } catch (error) {
       await this.stop();
       throw asHamesError(error);
@@ -68,6 +84,20 @@ export class Instance {
     for (const [pin, watch] of this.#pins) if (watch && !pin.isAt(pin.path)) return `${pin.path} was replaced`;
     const displaced = this.#launch?.displaced?.();
     return displaced && `${displaced} was moved`;
+  }
+
+  /** Applies those parts of a policy that need no restart. */
+  async obey(policy: SandboxPolicy): Promise<void> {
+    if (policy === this.#obeyed) return;
+    const { control, node = process.execPath } = this.#launch!;
+    this.#obeyed = undefined;
+    try {
+      this.#files!.update(policy.files);
+      this.#supervisor!.setVariables(variablesScript(policy, { files: `${control}/files`, node }));
+    } catch (error) {
+      throw asHamesError(error);
+    }
+    this.#obeyed = policy;
   }
 
   run(command: string, options: ExecOptions): Promise<Command> {

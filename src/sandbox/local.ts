@@ -1,6 +1,8 @@
 import { HamesError } from '../protocol/errors.ts';
 import type { Folders } from './folders.ts';
 import type { Instance, Prepare } from './instance.ts';
+import type { SandboxPolicy } from './policy.ts';
+import { policyRefusal } from './policy-refusal.ts';
 import type { Command, ExecOptions, Sandbox, SandboxOptions } from './sandbox.ts';
 
 /** What sets one kind of sandbox on this machine apart from another. */
@@ -16,10 +18,11 @@ export class LocalSandbox implements Sandbox {
   readonly description: string;
   readonly confines: boolean;
   readonly isLocal = true;
-  readonly refusal: Sandbox['refusal'];
   readonly #options: SandboxOptions;
   readonly #confinement: Confinement;
   readonly #notices = new Set<string>();
+  #policy: SandboxPolicy = {};
+  #policyRefusal: Sandbox['refusal'] | undefined;
   #instance: Instance | undefined;
   #hasFiles = false;
   /** Why the last instance was stopped, until another has started. */
@@ -30,7 +33,6 @@ export class LocalSandbox implements Sandbox {
     this.workspace = options.workspace;
     this.description = confinement.description;
     this.confines = confinement.confines;
-    this.refusal = confinement.refusal;
     this.#options = options;
     this.#confinement = confinement;
   }
@@ -45,6 +47,10 @@ export class LocalSandbox implements Sandbox {
     }
     return this.#inTurn(async () => (await this.#ready()).run(command, options));
   }
+
+  /** Goes by the policy as it was at the last command, which a file tool always runs first. */
+  readonly refusal: Sandbox['refusal'] = (path, access) =>
+    this.#policyRefusal?.(path, access) ?? this.#confinement.refusal(path, access);
 
   async keep(name: string, text: string): Promise<string> {
     return this.#confinement.keptPath(await (await this.#folders()).keep(name, text));
@@ -76,6 +82,14 @@ export class LocalSandbox implements Sandbox {
   }
 
   async #ready(): Promise<Instance> {
+    const policy = (await this.#options.policy?.()) ?? this.#policy;
+    if (policy !== this.#policy) this.#policyRefusal = policyRefusal((this.#policy = policy), this.#options);
+    const instance = await this.#instanceFor(policy);
+    await instance.obey(policy);
+    return instance;
+  }
+
+  async #instanceFor(policy: SandboxPolicy): Promise<Instance> {
     if (this.#instance) {
       this.#staleness = this.#instance.staleness();
       if (!this.#staleness) return this.#instance;
@@ -84,7 +98,7 @@ export class LocalSandbox implements Sandbox {
     }
     const instance = new (await import('./instance.ts')).Instance(await this.#folders());
     this.#hasFiles = true;
-    await instance.start(this.workspace, this.#confinement.prepare, (notice) => this.#notices.add(notice));
+    await instance.start(this.workspace, this.#confinement.prepare, policy, (notice) => this.#notices.add(notice));
     if (this.#staleness) {
       this.#notices.add(
         `The sandbox was restarted because ${this.#staleness}. Processes of earlier commands have ended. Commands start in ${this.workspace}.`,

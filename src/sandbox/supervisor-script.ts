@@ -5,6 +5,7 @@
  *     run ID OUTPUT INPUT   runs the text in OUTPUT.sh   answers `exit ID CODE`
  *     check ID                                           answers `exit ID 137` if the command's waiter was killed
  *     kill ID                                            answers `killed ID`
+ *     variables             is followed by bash text and a NUL, which each later command's waiter runs first
  *     end of input          ends every command and exits
  *
  * A daemon leaves its parent, group and session, so on Linux each command also carries a mark that all its offspring
@@ -31,7 +32,8 @@ _h_run() {
   [[ $_h_input == - ]] && _h_input=/dev/null || _h_input=$_h_control/$_h_input
   if cd "$_h_workspace"; then
     unset OLDPWD
-    "$BASH" --norc -c -- "$_h_text" bash >"$_h_control/$_h_output" 2>&1 <"$_h_input"
+    eval "$_h_variables"
+    "\${_h_through[@]}" "$BASH" --norc -c -- "$_h_text" bash >"$_h_control/$_h_output" 2>&1 <"$_h_input"
     echo "exit $_h_id $?"
   else
     cd "$_h_workspace" 2>"$_h_control/$_h_output"
@@ -120,6 +122,9 @@ while read -r _h_verb _h_id _h_output _h_input; do
       _h_run </dev/null &
       _h_waiters[_h_id]=$!
       disown
+      ;;
+    variables)
+      IFS= read -r -d '' _h_variables
       ;;
     check)
       [[ \${_h_waiters[_h_id]} ]] && kill -0 "\${_h_waiters[_h_id]}" || echo "exit $_h_id 137"

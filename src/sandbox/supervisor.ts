@@ -96,6 +96,11 @@ export class Supervisor {
     await Promise.all(steps);
   }
 
+  /** Sets what later commands start with: text from `variablesScript`. */
+  setVariables(script: string): void {
+    if (this.#isAlive) this.#child?.stdin?.write(`variables\n${script}\0`);
+  }
+
   async run(text: string, { stdin, onOutput }: ExecOptions): Promise<Command> {
     const id = ++this.#lastId;
     const output = await this.#pipes.take();

@@ -3,11 +3,10 @@ import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { quote, runCommand } from '../sandbox/run.ts';
-import type { Sandbox, SandboxFactory } from '../sandbox/sandbox.ts';
+import type { SandboxFactory } from '../sandbox/sandbox.ts';
 import type { ConformanceCase } from './conformance.ts';
-import { begin, run, SandboxTrial } from './sandbox-trial.ts';
-
-type Check = (sandbox: Sandbox, trial: SandboxTrial) => Promise<void>;
+import { POLICY } from './sandbox-policy-cases.ts';
+import { begin, run, SandboxTrial, type Check } from './sandbox-trial.ts';
 
 const SHELL: Record<string, Check> = {
   async 'merges stdout and stderr in order, and gives the exit code'(sandbox) {
@@ -217,14 +216,14 @@ const SURROUNDINGS: Record<string, Check> = {
 };
 
 /**
- * What every sandbox promises. How much it confines is each one's own matter. Some cases wait out the two seconds
+ * What every sandbox promises. How much it confines, beyond a policy's limits, is each one's own matter. Some cases wait out the two seconds
  * between SIGTERM and SIGKILL.
  *
  * @example
  * for (const { name, run } of sandboxSuite(mySandbox)) test(name, run);
  */
 export function sandboxSuite(factory: SandboxFactory): ConformanceCase[] {
-  return Object.entries({ ...SHELL, ...PROCESSES, ...SURROUNDINGS }).map(([name, check]) => ({
+  return Object.entries({ ...SHELL, ...PROCESSES, ...SURROUNDINGS, ...POLICY }).map(([name, check]) => ({
     name,
     async run(): Promise<void> {
       const trial = new SandboxTrial(factory);

@@ -5,8 +5,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt } from '../sandbox/paths.ts';
+import type { SandboxPolicy } from '../sandbox/policy.ts';
 import { runCommand } from '../sandbox/run.ts';
 import type { Command, ExecOptions, Sandbox, SandboxFactory, SandboxOptions } from '../sandbox/sandbox.ts';
+
+export type Check = (sandbox: Sandbox, trial: SandboxTrial) => Promise<void>;
 
 /** A temporary workspace, home and data folder, and the sandboxes opened on them. */
 export class SandboxTrial {
@@ -14,6 +17,8 @@ export class SandboxTrial {
   readonly home: string = join(this.root, 'home');
   readonly workspace: string = join(this.home, 'my project');
   readonly dataDir: string = join(this.home, '.local/share/hames');
+  /** What its sandboxes are told before each command. */
+  policy: SandboxPolicy = {};
   readonly #factory: SandboxFactory;
   readonly #sandboxes: Sandbox[] = [];
   readonly #fds: number[] = [];
@@ -26,7 +31,8 @@ export class SandboxTrial {
   /** `env` is added to a bare `HOME` and `PATH`. */
   options({ env, ...rest }: Partial<SandboxOptions> = {}): SandboxOptions {
     const { workspace, dataDir, home } = this;
-    const defaults = { workspace, dataDir, sessionId: 'session', addDirs: [], secrets: [] };
+    const policy = async (): Promise<SandboxPolicy> => this.policy;
+    const defaults = { workspace, dataDir, sessionId: 'session', addDirs: [], secrets: [], policy };
     return { ...defaults, env: { HOME: home, PATH: process.env.PATH, ...env }, ...rest };
   }
 

@@ -1,0 +1,91 @@
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { begin, run, type Check } from './sandbox-trial.ts';
+
+/** What every sandbox does with a policy. */
+export const POLICY: Record<string, Check> = {
+  async "shows a policy's files, and puts their bin first on PATH only if there is one"(sandbox, trial) {
+    const [, path] = await run(sandbox, 'echo "$PATH"');
+    trial.policy = { files: { 'deep/a b.txt': 'é $HOME\n' } };
+    assert.deepEqual(await run(sandbox, 'cat "$HAMES_FILES/deep/a b.txt"; echo "$PATH"'), [0, `é $HOME\n${path}`]);
+    trial.policy = { files: { 'bin/ls': '#!/bin/sh\necho own' } };
+    assert.deepEqual(await run(sandbox, 'ls; [ ! -e "$HAMES_FILES/deep/a b.txt" ]'), [0, 'own\n']);
+    if (sandbox.confines) {
+      const change = 'cd "$HAMES_FILES" && { touch new || chmod u+w bin/ls || rm -f bin/ls || echo held; } 2>/dev/null';
+      assert.deepEqual(await run(sandbox, change), [0, 'held\n']);
+    }
+  },
+
+  async "sets a policy's variables as they are, but for the places in them"(_, trial) {
+    const text = `'a' "$b" \`c\` $& \\\né`;
+    const env = { TEXT: text, A_TOKEN: 'placeholder', FILE: '$HAMES_FILES/a', URL: 'x $HAMES_PROXY', 'odd/:name': 'x' };
+    trial.policy = { env, files: { a: 'file\n' } };
+    const sandbox = trial.open({ env: { TEXT: "the user's" } });
+    const script = 'printf "%s\\n" "$TEXT" "$A_TOKEN" "${URL-unset}"; cat "$FILE"; env | grep ^odd';
+    assert.deepEqual(await run(sandbox, script), [0, `${text}\nplaceholder\nunset\nfile\nodd/:name=x\n`]);
+    trial.policy = {};
+    assert.deepEqual(await run(sandbox, 'echo "$TEXT ${A_TOKEN-unset}"'), [0, "the user's unset\n"]);
+  },
+
+  async "lets a policy's git settings beat the repository's and the user's"(_, trial) {
+    const git = [['a.b', 'policy'] as const, ['core.hooksPath', '$HAMES_FILES/hooks'] as const];
+    trial.policy = { git, files: { 'hooks/pre-commit': '#!/bin/sh\necho stopped; exit 1' } };
+    const pairs = { GIT_CONFIG_KEY_0: 'a.b', GIT_CONFIG_VALUE_0: 'user', GIT_CONFIG_KEY_1: 'a.c' };
+    const sandbox = trial.open({ env: { ...pairs, GIT_CONFIG_VALUE_1: 'kept', GIT_CONFIG_COUNT: '2' } });
+    const script = `git init -q 2>/dev/null; git config a.b file; git config a.b; git config a.c
+      git -c user.name=a -c user.email=a@example.com commit --allow-empty -m first`;
+    assert.deepEqual(await run(sandbox, script), [1, 'policy\nkept\nstopped\n']);
+  },
+
+  async "runs hames's own Node, which is not on PATH"(sandbox, trial) {
+    // Another machine has only its own programs.
+    if (!sandbox.isLocal) return;
+    const bare = trial.open({ env: { PATH: '/usr/bin:/bin' } });
+    const script = '"$HAMES_NODE" -p process.version; echo "$PATH" | cut -d: -f1,2; echo "$PATH" | grep -c "/node/bin"';
+    assert.deepEqual((await run(bare, script))[1], `${process.version}\n/usr/bin:/bin\n0\n`);
+  },
+
+  async 'refuses to file tools what a policy does'(sandbox, trial) {
+    const at = (name: string): string => join(trial.workspace, name);
+    const refusals = (name: string): boolean[] =>
+      (['read', 'write'] as const).map((access) => sandbox.refusal(at(name), access) !== undefined);
+    trial.policy = {
+      hidden: [at('hidden')],
+      frozen: [at('frozen')],
+      refusal: (path, access) => (path === at('ruled') && access === 'write' ? 'A rule says so.' : undefined),
+    };
+    await sandbox.start();
+    assert.equal(sandbox.refusal(at('ruled'), 'write'), 'A rule says so.');
+    assert.deepEqual(['hidden/a', 'frozen/a', 'ruled', 'hidden-not'].map(refusals), [
+      [true, true],
+      [false, true],
+      [false, true],
+      [false, false],
+    ]);
+    trial.policy = { readOnly: true };
+    await sandbox.start();
+    assert.match(sandbox.refusal(at('a'), 'write') ?? '', /workspace is read-only/);
+    assert.deepEqual(refusals('hidden/a'), [false, true]);
+  },
+
+  async 'keeps jobs running when files, variables or functions change, or a policy is only rebuilt'(sandbox, trial) {
+    const hidden = ['a', 'b'].map((name) => trial.write(join(trial.workspace, name), ''));
+    trial.policy = { hidden };
+    const isHeld = trial.tether('tether');
+    await begin(sandbox, 'exec 3>tether; echo ready; sleep 600');
+    for (const text of ['one', 'two']) {
+      trial.policy = {
+        hidden: hidden.toReversed(),
+        readOnly: false,
+        files: { a: text },
+        env: { A: text },
+        git: [['a.b', text]],
+        refusal: () => text,
+      };
+      const script = 'echo $(cat "$HAMES_FILES/a") $A $(git config a.b)';
+      assert.deepEqual(await run(sandbox, script), [0, `${text} ${text} ${text}\n`]);
+      assert.equal(sandbox.refusal(trial.workspace, 'read'), text);
+    }
+    assert.deepEqual([isHeld(), sandbox.takeNotices()], [true, []]);
+  },
+};
