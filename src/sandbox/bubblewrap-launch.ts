@@ -1,11 +1,12 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { closeSync, openSync, readFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
 import { dirname, join, resolve } from 'node:path';
 import type { Writable } from 'node:stream';
 import { explainFailure, notInstalled, notLinux } from './bubblewrap-errors.ts';
 import { Layout } from './bubblewrap-layout.ts';
 import { commandEnvironment, type Environment } from './environment.ts';
-import type { Launch, LaunchContext } from './instance.ts';
+import type { Launch, LaunchContext, Network } from './instance.ts';
 import { INSIDE } from './mounts.ts';
 import { attempt, entriesOf, route } from './paths.ts';
 import type { Plan } from './plan.ts';
@@ -16,6 +17,7 @@ import { addSettings } from './settings.ts';
 /** As process 1, the supervisor gets no signal from inside, and everything ends with it. */
 const ISOLATION = ['--unshare-all', '--die-with-parent', '--new-session', '--as-pid-1', '--cap-drop', 'ALL'];
 const NODE = `${INSIDE}/node/bin/node`;
+const CHANNEL = 5;
 const DEVICES = ['null', 'zero', 'full', 'random', 'urandom', 'tty'];
 
 /** These name things of the host that are not inside, or settings that were copied to their usual place. */
@@ -59,10 +61,12 @@ export async function prepareBubblewrap(plan: Plan, options: SandboxOptions, con
 
   // Not a pipe: if hames died meanwhile, writing to one would end bwrap and leave its child waiting for ever.
   const infoPath = join(context.control, 'info');
+  let outside: Socket;
   return {
     control: `${INSIDE}/control`,
     programs,
     node: NODE,
+    channel: CHANNEL,
     leavesOrphans: false,
     spawn(bashArgs: string[]): ChildProcess {
       const info = openSync(infoPath, 'w', 0o600);
@@ -71,11 +75,16 @@ export async function prepareBubblewrap(plan: Plan, options: SandboxOptions, con
         cwd: '/',
         env: {},
         detached: true,
-        stdio: ['pipe', 'pipe', 'pipe', 'pipe', info],
+        stdio: ['pipe', 'pipe', 'pipe', 'pipe', info, 'pipe'],
       });
       closeSync(info);
+      outside = child.stdio.at(CHANNEL) as Socket;
       (child.stdio[3] as Writable).end(`${args.join('\0')}\0`);
       return child;
+    },
+    async openNetwork(run): Promise<Network> {
+      const { Loopback } = await import('./loopback.ts');
+      return new Loopback({ outside, inside: CHANNEL, run, node: NODE, programs }, (notice) => context.notify(notice));
     },
     explain: (stderr) => explainFailure(bwrap, stderr),
     confirm: () => layout.confirm(`/proc/${JSON.parse(readFileSync(infoPath, 'utf8'))['child-pid']}`),

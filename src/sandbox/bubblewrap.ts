@@ -6,6 +6,7 @@ import { homeOf, makePlan, type Plan } from './plan.ts';
 import { refusalOf } from './refusal.ts';
 import type { Sandbox, SandboxFactory, SandboxOptions } from './sandbox.ts';
 
+const NETWORK = 'They reach only hosts that the user grants (localhost is their own).';
 const HOME_AS_WORKSPACE =
   'The workspace is the home folder, so it is read-only and its dot entries are hidden. The user can grant folders with --add-dir.';
 
@@ -29,9 +30,10 @@ export const bubblewrapSandbox: SandboxFactory = (options: SandboxOptions): Sand
 
   return new LocalSandbox(options, {
     description: startsInHome
-      ? `Commands run in a sandbox with no network, and can write ${writable}. ${HOME_AS_WORKSPACE}`
-      : `Commands run in a sandbox with no network (localhost is its own). They can write ${writable} and a private home. System folders are read-only, and the user's other files are hidden.`,
+      ? `Commands run in a sandbox, and can write ${writable}. ${NETWORK} ${HOME_AS_WORKSPACE}`
+      : `Commands run in a sandbox, and can write ${writable} and a private home. System folders are read-only, and the user's other files are hidden. ${NETWORK}`,
     confines: true,
+    hasOwnLoopback: true,
     refusal: (path, access) => refusalOf((plan ??= makePlan(options)), workspace, path, access),
     keptPath: (path) => `${INSIDE}/kept/${basename(path)}`,
     prepare,

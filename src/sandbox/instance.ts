@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
 import { HamesError, messageOf } from '../protocol/errors.ts';
 import type { Folders } from './folders.ts';
 import { attempt } from './paths.ts';
@@ -21,10 +22,20 @@ export interface LaunchContext {
   notify(notice: string): void;
 }
 
+/** The way between commands and hames, where they share no network. */
+export interface Network {
+  /** Serves the policy's proxy and listeners, and no others. Returns the proxy's URL for commands, if there is one. */
+  obey(policy: SandboxPolicy): Promise<string | undefined>;
+  connect(port: number): Promise<Duplex>;
+  close(): void;
+}
+
 export interface Launch extends Launcher {
   programs: HostPrograms;
   /** Where commands find hames's own Node, if not at its path on the host. */
   node?: string;
+  /** Called once, when a policy or `connect` first needs it. `run` starts a script that holds the `channel`. */
+  openNetwork?(run: (script: string) => Promise<Command>): Promise<Network>;
   /** Runs once the supervisor is ready, before any command. Throws if it is not confined as planned. */
   confirm?(): void;
   /** A path at which commands no longer see what they should. */
@@ -41,6 +52,7 @@ export class Instance {
   #launch: Launch | undefined;
   #supervisor: Supervisor | undefined;
   #files: PolicyFiles | undefined;
+  #network: Promise<Network> | undefined;
   #obeyed: SandboxPolicy | undefined;
 
   constructor(folders: Folders) {
@@ -93,11 +105,18 @@ export class Instance {
     this.#obeyed = undefined;
     try {
       this.#files!.update(policy.files);
-      this.#supervisor!.setVariables(variablesScript(policy, { files: `${control}/files`, node }));
+      const network = policy.proxy || policy.listeners?.size ? this.#openNetwork() : this.#network;
+      const proxy = await (await network)?.obey(policy);
+      this.#supervisor!.setVariables(variablesScript(policy, { files: `${control}/files`, node, proxy }));
     } catch (error) {
       throw asHamesError(error);
     }
     this.#obeyed = policy;
+  }
+
+  /** Undefined if there is no process to connect to, or no way. */
+  async connect(port: number): Promise<Duplex | undefined> {
+    return this.#supervisor?.isAlive ? (await this.#openNetwork())?.connect(port) : undefined;
   }
 
   run(command: string, options: ExecOptions): Promise<Command> {
@@ -106,9 +125,15 @@ export class Instance {
 
   async stop(): Promise<void> {
     await this.#supervisor?.stop();
+    (await this.#network)?.close();
     for (const pin of this.#pins.keys()) pin.release();
     this.#pins.clear();
     if (this.#control) this.#folders.removeControl(this.#control);
+  }
+
+  #openNetwork(): Promise<Network> | undefined {
+    const run = (script: string): Promise<Command> => this.#supervisor!.run(script, { onOutput: () => {} }, 'own');
+    return (this.#network ??= this.#launch?.openNetwork?.(run));
   }
 }
 

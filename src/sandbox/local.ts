@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import { HamesError } from '../protocol/errors.ts';
 import type { Folders } from './folders.ts';
 import type { Instance, Prepare } from './instance.ts';
@@ -8,6 +9,8 @@ import type { Command, ExecOptions, Sandbox, SandboxOptions } from './sandbox.ts
 /** What sets one kind of sandbox on this machine apart from another. */
 export interface Confinement extends Pick<Sandbox, 'description' | 'refusal' | 'confines'> {
   prepare: Prepare;
+  /** Whether commands have a loopback of their own, which `connect` reaches through the launch's network. */
+  hasOwnLoopback?: boolean;
   /** Where commands find a kept file, given its path on the host. */
   keptPath(path: string): string;
 }
@@ -18,6 +21,7 @@ export class LocalSandbox implements Sandbox {
   readonly description: string;
   readonly confines: boolean;
   readonly isLocal = true;
+  readonly connect?: Sandbox['connect'];
   readonly #options: SandboxOptions;
   readonly #confinement: Confinement;
   readonly #notices = new Set<string>();
@@ -33,6 +37,7 @@ export class LocalSandbox implements Sandbox {
     this.workspace = options.workspace;
     this.description = confinement.description;
     this.confines = confinement.confines;
+    if (confinement.hasOwnLoopback) this.connect = (port) => this.#connect(port);
     this.#options = options;
     this.#confinement = confinement;
   }
@@ -69,6 +74,13 @@ export class LocalSandbox implements Sandbox {
       this.#instance = this.#staleness = undefined;
       this.#hasFiles = false;
     });
+  }
+
+  /** It neither starts nor restarts the sandbox, as no server would be left to answer. */
+  async #connect(port: number): Promise<Duplex> {
+    const connection = await this.#instance?.connect(port);
+    if (connection) return connection;
+    throw Object.assign(new Error(`Nothing runs in the sandbox, so port ${port} is closed.`), { code: 'ECONNREFUSED' });
   }
 
   #inTurn<T>(work: () => Promise<T>): Promise<T> {

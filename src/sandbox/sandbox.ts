@@ -38,7 +38,7 @@ export interface Sandbox {
   refusal(path: string, access: 'read' | 'write'): string | undefined;
   /** Stores text outside the workspace, for this session's commands to read now or after a restart. Returns its path. */
   keep(name: string, text: string): Promise<string>;
-  /** Connects to a port of the loopback that commands see. Absent where there is no way to. */
+  /** Connects to a port of the loopback that commands see, or rejects if nothing listens. Absent where there is no way to. */
   connect?(port: number): Promise<Duplex>;
   /** What the model should know of the sandbox itself, such as a restart. Each notice is given once. */
   takeNotices(): string[];

@@ -1,8 +1,9 @@
 /**
- * The shell that starts and ends commands, as `bash --norc -p SCRIPT WORKSPACE MARK`, with SCRIPT in the control
+ * The shell that starts and ends commands, as `bash --norc -p SCRIPT WORKSPACE MARK [CHANNEL]`, with SCRIPT in the control
  * folder. It keeps to bash 3.2. Its variables start with `_h_`, so that none is one of the user's exported ones.
  *
  *     run ID OUTPUT INPUT   runs the text in OUTPUT.sh   answers `exit ID CODE`
+ *     own ID OUTPUT INPUT   the same, with the descriptor CHANNEL and without the variables
  *     check ID                                           answers `exit ID 137` if the command's waiter was killed
  *     kill ID                                            answers `killed ID`
  *     variables             is followed by bash text and a NUL, which each later command's waiter runs first
@@ -12,7 +13,7 @@
  * inherit and /proc shows: MARK and ID, as its soft limit on file locks, which the kernel does not enforce.
  */
 export const SUPERVISOR_SCRIPT = `
-_h_control=\${0%/*} _h_workspace=$1 _h_mark=$2 _h_waiters=()
+_h_control=\${0%/*} _h_workspace=$1 _h_mark=$2 _h_channel=$3 _h_waiters=()
 set -m
 trap : PIPE
 # Without it, each new bash looks the user up.
@@ -20,7 +21,7 @@ export SHELL
 
 # Node passes on what hames itself inherited, which may be a socket or a folder of the host.
 for _h_fd in /dev/fd/*; do
-  [[ \${_h_fd##*/} =~ ^[0-9]+$ && $BASH_REMATCH -gt 2 && ! $_h_fd -ef $0 ]] && eval "exec $BASH_REMATCH>&-"
+  [[ \${_h_fd##*/} =~ ^[0-9]+$ && $BASH_REMATCH -gt 2 && $BASH_REMATCH != $_h_channel && ! $_h_fd -ef $0 ]] && eval "exec $BASH_REMATCH>&-"
 done
 
 _h_run() {
@@ -32,7 +33,10 @@ _h_run() {
   [[ $_h_input == - ]] && _h_input=/dev/null || _h_input=$_h_control/$_h_input
   if cd "$_h_workspace"; then
     unset OLDPWD
-    eval "$_h_variables"
+    if [[ $_h_verb == run ]]; then
+      [[ $_h_channel ]] && eval "exec $_h_channel>&-"
+      eval "$_h_variables"
+    fi
     "\${_h_through[@]}" "$BASH" --norc -c -- "$_h_text" bash >"$_h_control/$_h_output" 2>&1 <"$_h_input"
     echo "exit $_h_id $?"
   else
@@ -118,7 +122,7 @@ echo ready
 exec 2>/dev/null
 while read -r _h_verb _h_id _h_output _h_input; do
   case $_h_verb in
-    run)
+    run | own)
       _h_run </dev/null &
       _h_waiters[_h_id]=$!
       disown

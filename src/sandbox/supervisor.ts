@@ -26,6 +26,8 @@ export interface Launcher {
   spawn(args: string[]): ChildProcess;
   /** The error for a process that ended before it was ready, given what it printed. */
   explain(stderr: string): HamesError;
+  /** A descriptor that the supervisor inherits, and passes on to hames's own scripts alone. */
+  channel?: number;
   /** Whether commands go on when the supervisor is killed. */
   leavesOrphans: boolean;
 }
@@ -64,6 +66,7 @@ export class Supervisor {
     this.#control = launcher.control;
     writeFileSync(join(this.#folder, 'supervisor'), SUPERVISOR_SCRIPT, { mode: 0o600 });
     const args = ['--norc', '-p', `${launcher.control}/supervisor`, workspace, String(randomInt(1e8, 1e9))];
+    if (launcher.channel) args.push(String(launcher.channel));
     const child = (this.#child = launcher.spawn(args));
     const ready = Promise.withResolvers<void>();
     let stderr = '';
@@ -101,7 +104,8 @@ export class Supervisor {
     if (this.#isAlive) this.#child?.stdin?.write(`variables\n${script}\0`);
   }
 
-  async run(text: string, { stdin, onOutput }: ExecOptions): Promise<Command> {
+  /** An `own` script gets the launcher's channel, and none of the policy's variables. */
+  async run(text: string, { stdin, onOutput }: ExecOptions, verb: 'run' | 'own' = 'run'): Promise<Command> {
     const id = ++this.#lastId;
     const output = await this.#pipes.take();
     const input = stdin === 'open' ? await this.#pipes.take() : stdin?.length ? `input-${id}` : '-';
@@ -131,7 +135,7 @@ export class Supervisor {
       if (code === undefined) exit.reject(died());
       else exit.resolve(code);
     });
-    this.#send(`run ${id} ${output} ${input}`);
+    this.#send(`${verb} ${id} ${output} ${input}`);
     return { exit: exit.promise, write: (data) => void writer?.write(data), kill: () => this.#kill(id) };
   }
 
