@@ -1,3 +1,97 @@
-import type { Extension } from '../../harness/extension.ts';
+import { existsSync } from 'node:fs';
+import type { Call, Extension, Hooks, Outcome, SessionContext } from '../../harness/extension.ts';
+import type { Turn } from '../../harness/turn.ts';
+import type { LiveEvent } from '../../protocol/events.ts';
+import { textOf } from '../../protocol/text.ts';
+import type { SandboxPolicy } from '../../sandbox/policy.ts';
+import type { EnvFiles } from './env-files.ts';
+import type { GitGuard } from './git-guard.ts';
+import { USUAL_NAMES } from './names.ts';
 
-export const secrets: Extension = { name: 'secrets', attach: () => ({}) };
+/** Keeps the secrets of the workspace's `.env` files out of the log, and any secret out of commits and pushes. */
+export const secrets: Extension = {
+  name: 'secrets',
+  attach(session: SessionContext): Hooks {
+    const workspace = session.sandbox?.isLocal ? session.sandbox.workspace : undefined;
+    const warnings = new Set<string>();
+    const split = new Set<string>();
+    let envFiles: EnvFiles | undefined;
+    let guard: GitGuard | undefined;
+    /** The call under way names a `.env` file, so it may write one anywhere. */
+    let namesEnv = false;
+
+    /** `read` numbers lines and `grep` picks some out, so a secret of several is also hidden line by line. */
+    async function splitSecrets(): Promise<void> {
+      const fresh = session.secrets.filter((secret) => secret.includes('\n') && !split.has(secret));
+      if (fresh.length === 0) return;
+      for (const secret of fresh) split.add(secret);
+      session.addSecrets(fresh.flatMap((await import('./values.ts')).keyLines));
+    }
+
+    if (workspace === undefined) return { onStart: splitSecrets, beforeTool: splitSecrets };
+
+    async function load(): Promise<EnvFiles> {
+      if (envFiles) return envFiles;
+      const { EnvFiles } = await import('./env-files.ts');
+      return (envFiles ??= new EnvFiles(session, workspace!));
+    }
+
+    async function tell(): Promise<void> {
+      if (warnings.size === 0) return;
+      const texts = [...warnings];
+      warnings.clear();
+      await session.append(...texts.map((text) => ({ type: 'warning', source: 'secrets', text }) as const));
+    }
+
+    return {
+      async onStart(): Promise<void> {
+        await splitSecrets();
+        if (USUAL_NAMES.some((name) => existsSync(`${workspace}/${name}`))) (await load()).readUsual();
+      },
+      beforeTurn(turn: Turn): void {
+        envFiles?.forget();
+        // Live output is redacted as it is emitted, which may be just after the command wrote the file that it prints.
+        const emit = turn.emit.bind(turn);
+        turn.emit = (event: LiveEvent): void => {
+          if (event.type === 'tool_output') envFiles?.refresh(namesEnv);
+          emit(event);
+        };
+      },
+      // A failure to load comes back with the first call.
+      whileThinking: (): void =>
+        void load().then(
+          (files) => files.survey(),
+          (): void => {},
+        ),
+      async beforeTool({ input }: Call): Promise<void> {
+        await splitSecrets();
+        const files = await load();
+        files.survey();
+        namesEnv = files.notice(
+          Object.values(input)
+            .filter((value) => typeof value === 'string')
+            .join('\n'),
+        );
+        files.refresh(namesEnv);
+      },
+      async afterTool(_call: Call, { content }: Outcome): Promise<void> {
+        envFiles!.refresh(envFiles!.notice(textOf(content)) || namesEnv);
+        await tell();
+      },
+      beforeStep(): Promise<void> {
+        // The output of a job that has ended is about to be logged.
+        envFiles?.refresh(false);
+        return tell();
+      },
+      afterTurn: tell,
+      async sandboxPolicy(): Promise<SandboxPolicy> {
+        if (!guard) {
+          const { GitGuard } = await import('./git-guard.ts');
+          guard ??= new GitGuard(session, workspace, (text) => warnings.add(text));
+        }
+        return guard.policy();
+      },
+      close: (): void => guard?.close(),
+    };
+  },
+};
