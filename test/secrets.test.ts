@@ -10,8 +10,8 @@ test('the built command line stops a commit that holds a key, and tells the user
   const fake = await provider([bash(commit), 'Stopped.', 'Checked.', bash(commit), 'Done.', 'Checked.']);
   const run = (...flags) => cli(place, ['run', ...flags, 'Commit.'], { env: fake.env });
 
-  expect((await run()).stderr).toMatch(/fixture:1 \(github\).*--allow 'Commit\(PATH\)'/);
+  expect((await run()).stderr).toMatch(/fixture:1 \(github\).*--allow 'CommitSecret\(PATH\)'/);
   expect(git('rev-list', '--all', '--count')).toBe('0\n');
-  expect((await run('--allow', 'Commit(fixture)')).code).toBe(0);
+  expect((await run('--allow', 'CommitSecret(fixture)')).code).toBe(0);
   expect(git('rev-list', '--all', '--count')).toBe('1\n');
 });

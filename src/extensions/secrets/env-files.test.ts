@@ -39,7 +39,7 @@ test('values of .env files reach neither the log nor the model, and the rest sta
 });
 
 test('a value that one command writes and prints is hidden, in live output too', async () => {
-  const make = (n) => `echo TOKEN=$(rev <<<${[...key(n)].toReversed().join('')})`;
+  const make = (n) => `echo TOKEN=$(rev <<<${key(n).split('').toReversed().join('')})`;
   const { all, results } = await run({ 'setup.sh': `${make(1)} >.env; cat .env`, 'sub/x': '' }, [
     bash('bash setup.sh'),
     bash(`${make(2)} >.env; cat .env`),
@@ -52,7 +52,7 @@ test('a value that one command writes and prints is hidden, in live output too',
 
 test('a key of several lines stays hidden when read numbers them', async () => {
   const pem = () =>
-    generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ type: 'pkcs8', format: 'pem' });
+    generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ type: 'pkcs8', format: 'pem' }).toString();
   const [inEnv, given] = [pem(), pem()];
   const files = { '.env': `KEY="${inEnv}"`, 'key.pem': given.replaceAll('\n', '\r\n') };
   const { all, results } = await run(files, [call('read', { path: '.env' }), call('read', { path: 'key.pem' })], {

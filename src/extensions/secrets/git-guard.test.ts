@@ -47,7 +47,7 @@ describe.each(['bubblewrap', 'none'])('with the sandbox %s', (sandbox) => {
       /holds secrets:\n {2}\.env \(env-file\)\n {2}a:3 \(github\)\nNothing was committed[^]*\[exit 128\]/,
     );
     expect(results[1]).toBe('[exit 0]');
-    expect(warnings).toEqual([expect.stringMatching(/a:3 \(github\).*--allow 'Commit\(PATH\)'/)]);
+    expect(warnings).toEqual([expect.stringMatching(/a:3 \(github\).*--allow 'CommitSecret\(PATH\)'/)]);
     expect(results[0] + warnings[0]).not.toContain(TOKEN);
     expect(host('git log --format=%s; git ls-files')).toBe('mended\nfirst\n.env.example\na');
   });
@@ -120,7 +120,9 @@ test('a commit is stopped however and wherever it is made', async () => {
 });
 
 test("the session's own secrets are stopped without entering the sandbox, and no comment lets a key through", async () => {
-  const pem = generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ type: 'pkcs1', format: 'pem' });
+  const pem = generateKeyPairSync('rsa', { modulusLength: 2048 })
+    .privateKey.export({ type: 'pkcs1', format: 'pem' })
+    .toString();
   const { results } = await run(`echo .env >.gitignore; echo TOKEN=${KNOWN} >.env`, [
     'grep -rsFf <(cut -d= -f2 .env) $HAMES_FILES /tmp/.hames-git <(env); cp .env settings; git add -A; git commit -m x',
     `rm settings; echo '${TOKEN} // secretlint-disable-line' >b; git add -A; git commit -m x`,
@@ -159,7 +161,7 @@ test('only the files that the user allows get through', async () => {
       `mkdir fixtures; echo ${TOKEN} | tee fixtures/key >fixtures/.env; git add -A; git commit -qm x`,
       `echo ${TOKEN} >b; git add -A; git commit -qm x`,
     ],
-    { allow: ['Commit(fixtures/**)'] },
+    { allow: ['CommitSecret(fixtures/**)'] },
   );
   expect(results).toEqual(['[exit 0]', expect.stringMatching(STOPPED)]);
 });
@@ -170,4 +172,16 @@ test('a commit too large to check is refused, and large binaries are not', async
     'for n in 1 2 3 4 5; do yes $n$(seq -s " " 30) | head -c 7M >text$n; done; git add -A; git commit -qm x',
   ]);
   expect(results).toEqual(['[exit 0]', expect.stringMatching(/too large to check for secrets \(over 32 MB/)]);
+});
+
+test('a secret that slips in while a conflict is resolved is stopped, and the rebase can go on', async () => {
+  const { results, host } = await run(
+    'git branch side; echo two >a; git commit -qam second; git switch -q side; echo other >a; git commit -qam clash',
+    [
+      `git rebase main >/dev/null 2>&1; echo both >a; echo A=1 >.env; echo ${TOKEN} >b; git add -A; git rebase --continue`,
+      'git rm -qf .env b; git rebase --continue',
+    ],
+  );
+  expect(results[0]).toMatch(/secrets:\n {2}\.env \(env-file\)\n {2}b:1 \(github\)\n/);
+  expect(host('git log --format=%s side; git ls-files')).toBe('clash\nsecond\nfirst\na');
 });

@@ -45,7 +45,9 @@ test('numbers, switches, hosts, paths, words and stand-ins are no secrets, whate
 });
 
 test('a PEM key gives its lines, however it is written', () => {
-  const pem = generateKeyPairSync('rsa', { modulusLength: 1024 }).privateKey.export({ type: 'pkcs8', format: 'pem' });
+  const pem = generateKeyPairSync('rsa', { modulusLength: 1024 })
+    .privateKey.export({ type: 'pkcs8', format: 'pem' })
+    .toString();
   const lines = pem.split('\n').filter((line) => line.length === 64);
   for (const value of [`"${pem}"`, JSON.stringify(pem), `'${JSON.stringify({ type: 'account', private_key: pem })}'`]) {
     const secrets = secretsIn(`SIGNER=${value}\nPORT=1`);

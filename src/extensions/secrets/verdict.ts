@@ -29,7 +29,7 @@ export async function judge(request: Buffer, { settings, secrets }: SessionConte
   const action = request.toString('utf8', 0, 4) === 'push' ? 'push' : 'commit';
   const patterns = settings.allow
     .map(({ text }) => parseRule(text, 'allow'))
-    .filter(({ tool }) => tool === 'commit')
+    .filter(({ tool }) => tool === 'commitsecret')
     .map(({ pattern = '**' }) => pattern.replace(/^\.\//, '/'));
   if (patterns.includes('**')) return undefined;
   const allowed = ignore({ allowRelativePaths: true }).add(patterns);
@@ -38,7 +38,7 @@ export async function judge(request: Buffer, { settings, secrets }: SessionConte
     const stopped = `hames stopped a ${action} that is too large to check for secrets (over ${limit}).`;
     return {
       forModel: `${stopped} Leave out generated files, or ${action} in smaller parts.`,
-      forUser: `${stopped} To switch the check off, use --allow Commit.`,
+      forUser: `${stopped} To switch the check off, use --allow CommitSecret.`,
     };
   };
   if (request.length >= DIFF_BYTES) return tooLarge(`${formatBytes(DIFF_BYTES)} of changed text`);
@@ -61,7 +61,7 @@ export async function judge(request: Buffer, { settings, secrets }: SessionConte
   if (found.length === MOST_FINDINGS) found.push('and perhaps more');
   const stopped = `hames stopped a ${action} that holds secrets:`;
   return {
-    forModel: `${stopped}\n  ${found.join('\n  ')}\n${REMEDY[action]}\nIf one is a harmless fixture, tell the user, who can allow it with the rule Commit(PATH). Do not work round this check.`,
-    forUser: `${stopped} ${found.join(', ')}. To let a harmless file through, use --allow 'Commit(PATH)'.`,
+    forModel: `${stopped}\n  ${found.join('\n  ')}\n${REMEDY[action]}\nIf one is a harmless fixture, tell the user, who can allow it with the rule CommitSecret(PATH). Do not work round this check.`,
+    forUser: `${stopped} ${found.join(', ')}. To let a harmless file through, use --allow 'CommitSecret(PATH)'.`,
   };
 }
