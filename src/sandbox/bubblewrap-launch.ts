@@ -1,11 +1,12 @@
 import { spawn, type ChildProcess } from 'node:child_process';
-import { closeSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { dirname, join, resolve } from 'node:path';
 import type { Writable } from 'node:stream';
 import { explainFailure, notInstalled, notLinux } from './bubblewrap-errors.ts';
 import { Layout } from './bubblewrap-layout.ts';
 import { commandEnvironment, type Environment } from './environment.ts';
+import { gitSettingsForHidden } from './git-hidden.ts';
 import type { Launch, LaunchContext, Network } from './instance.ts';
 import { INSIDE } from './mounts.ts';
 import { attempt, entriesOf, route } from './paths.ts';
@@ -57,6 +58,16 @@ export async function prepareBubblewrap(plan: Plan, options: SandboxOptions, con
   if (hasRipgrep) args.push('--ro-bind', ripgrep, `${INSIDE}/bin/rg`);
   args.push(...argsForNode(), '--remount-ro', '/', '--chdir', '/');
   const env = commandEnvironment(options.env, options.secrets, hasRipgrep ? `${INSIDE}/bin/rg` : undefined);
+  const gitSettings = gitSettingsForHidden(
+    plan,
+    options.workspace,
+    env.GIT_CONFIG_SYSTEM ?? '/etc/gitconfig',
+    (name, text) => {
+      writeFileSync(join(context.control, name), text, { mode: 0o600 });
+      return `${INSIDE}/control/${name}`;
+    },
+  );
+  if (gitSettings) env.GIT_CONFIG_SYSTEM = gitSettings;
   for (const [name, value] of Object.entries(confined(env, plan))) args.push('--setenv', name, value);
 
   // Not a pipe: if hames died meanwhile, writing to one would end bwrap and leave its child waiting for ever.
@@ -88,6 +99,7 @@ export async function prepareBubblewrap(plan: Plan, options: SandboxOptions, con
     },
     explain: (stderr) => explainFailure(bwrap, stderr),
     confirm: () => layout.confirm(`/proc/${JSON.parse(readFileSync(infoPath, 'utf8'))['child-pid']}`),
+    outdated: (policy) => plan.outdated(policy),
     displaced: () => layout.displaced(),
   };
 }

@@ -1,4 +1,13 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  ftruncateSync,
+  futimesSync,
+  lstatSync,
+  openSync,
+  readFileSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { explainFailure } from './bubblewrap-errors.ts';
 import { digest } from './folders.ts';
@@ -18,6 +27,8 @@ export class Layout {
   readonly #mounted: string[] = [];
   /** The host's files that commands must see at the same path. */
   readonly #bound: Pin[] = [];
+  /** Those of them that commands can move without a sign on the host, as they lie in a private folder. */
+  readonly #movable: Pin[] = [];
   #root: string | undefined;
 
   constructor(plan: Plan, options: SandboxOptions, context: LaunchContext) {
@@ -28,7 +39,12 @@ export class Layout {
 
   args(): string[] {
     const mounts = this.#plan.mounts.list();
-    const args = mounts.flatMap((mount) => this.#argsFor(mount));
+    const isPin = (mount: Mount): boolean => mount.kind === 'write' && mount.isPin === true;
+    const holderOf = (mount: Mount): Mount => (isPin(mount) ? holderOf(this.#plan.mounts.around(mount)!) : mount);
+    const pins = Map.groupBy(mounts.filter(isPin), holderOf);
+    const args = mounts.flatMap((mount) =>
+      isPin(mount) ? [] : [...this.#argsFor(mount), ...this.#pin(mount, pins.get(mount))],
+    );
     // Last, because the mounts inside a hidden folder need their mount points made first.
     const emptied = args.flatMap((arg, index) => (arg === '--tmpfs' ? ['--remount-ro', args[index + 1]!] : []));
     return [...args, ...emptied];
@@ -46,12 +62,43 @@ export class Layout {
         .split('\n')
         .map((line) => unescape(line.split(' ')[4] ?? '')),
     );
-    const wrong = this.#mounted.find((path) => !points.has(path)) ?? this.displaced();
+    const wrong = this.#mounted.find((path) => !points.has(path)) ?? this.#firstDisplaced(this.#bound);
     if (wrong) throw explainFailure('bwrap', `${wrong} changed while it was being mounted`);
   }
 
   displaced(): string | undefined {
-    return this.#root && this.#bound.find((pin) => !pin.isAt(`${this.#root}${pin.path}`))?.path;
+    return this.#firstDisplaced(this.#movable);
+  }
+
+  #firstDisplaced(pins: readonly Pin[]): string | undefined {
+    return this.#root && pins.find((pin) => !pin.isAt(`${this.#root}${pin.path}`))?.path;
+  }
+
+  /**
+   * A folder cannot be moved while anything is mounted on it, even out of sight. So a second mount of the holder buries
+   * the pins, and renaming a file into such a folder, as `git mv` does, crosses no mount.
+   */
+  #pin(holder: Mount, pins: readonly Mount[] | undefined): string[] {
+    if (!pins) return [];
+    for (const { path } of pins) {
+      this.#mounted.push(path);
+      this.#context.pin(path, { watch: true });
+    }
+    return [...pins, holder].flatMap(({ path }) => ['--bind', path, path]);
+  }
+
+  /** A file that nobody inside can open. It has the size, time and x bit of the real one, which git goes by. */
+  #coverFor(path: string): string {
+    const { size, mode, atime, mtimeMs } = lstatSync(path);
+    const cover = join(this.#context.control, `cover-${this.#mounted.length}`);
+    const fd = openSync(cover, 'wx', mode & 0o100);
+    try {
+      ftruncateSync(fd, size);
+      futimesSync(fd, atime, Math.floor(mtimeMs / 1000));
+    } finally {
+      closeSync(fd);
+    }
+    return cover;
   }
 
   #argsFor(mount: Mount): string[] {
@@ -70,8 +117,13 @@ export class Layout {
     if (mount.kind === 'link') return ['--symlink', mount.target, path];
 
     this.#mounted.push(path);
-    if (mount.kind === 'write' || (mount.kind === 'read' && (mount.guarded || mount.watch))) {
-      this.#bound.push(this.#context.pin(path, { watch: true }));
+    if (
+      mount.kind === 'write' ||
+      (mount.kind === 'read' && (mount.guarded || mount.watch || around?.kind === 'write'))
+    ) {
+      const pin = this.#context.pin(path, { watch: true });
+      this.#bound.push(pin);
+      if (!coversHost) this.#movable.push(pin);
     } else if (mount.kind !== 'read' && coversHost) {
       // A cover falls off when the host replaces the file under it.
       this.#context.pin(path, { watch: true });
@@ -84,6 +136,8 @@ export class Layout {
       case 'private':
         return ['--bind', this.#storeOf(mount), path];
       case 'hidden':
+        if (mount.isClosed)
+          return isFolder ? ['--perms', '0000', '--tmpfs', path] : ['--ro-bind', this.#coverFor(path), path];
         return isFolder ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path];
       case 'file': {
         const source = join(this.#context.control, `file-${this.#mounted.length}`);

@@ -8,7 +8,7 @@ import type { Sandbox, SandboxFactory, SandboxOptions } from './sandbox.ts';
 
 const NETWORK = 'They reach only hosts that the user grants (localhost is their own).';
 const HOME_AS_WORKSPACE =
-  'The workspace is the home folder, so it is read-only and its dot entries are hidden. The user can grant folders with --add-dir.';
+  'The workspace is the home folder, so its dot entries are hidden, and it is read-only unless writes ask first. The user can grant folders with --add-dir.';
 
 /** Linux's default sandbox: one bubblewrap for the session, started on first use. */
 export const bubblewrapSandbox: SandboxFactory = (options: SandboxOptions): Sandbox => {
@@ -20,7 +20,7 @@ export const bubblewrapSandbox: SandboxFactory = (options: SandboxOptions): Sand
 
   async function prepare(context: LaunchContext): Promise<Launch> {
     const { prepareBubblewrap } = await import('./bubblewrap-launch.ts');
-    plan = makePlan(options, first);
+    plan = makePlan(options, first, context.policy);
     first ??= plan;
     // The description is made without a look at the disk, so it misses a home that is reached through a link.
     if (workspace === plan.home && !startsInHome) context.notify(HOME_AS_WORKSPACE);
@@ -30,8 +30,8 @@ export const bubblewrapSandbox: SandboxFactory = (options: SandboxOptions): Sand
 
   return new LocalSandbox(options, {
     description: startsInHome
-      ? `Commands run in a sandbox, and can write ${writable}. ${NETWORK} ${HOME_AS_WORKSPACE}`
-      : `Commands run in a sandbox, and can write ${writable} and a private home. System folders are read-only, and the user's other files are hidden. ${NETWORK}`,
+      ? `Commands run in a sandbox, and by default can write ${writable}. ${NETWORK} ${HOME_AS_WORKSPACE}`
+      : `Commands run in a sandbox, and by default can write ${writable} and a private home. System folders are read-only, and the user's other files are hidden. ${NETWORK}`,
     confines: true,
     hasOwnLoopback: true,
     refusal: (path, access) => refusalOf((plan ??= makePlan(options)), workspace, path, access),

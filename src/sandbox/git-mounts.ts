@@ -3,6 +3,8 @@ import { basename, dirname, join, resolve } from 'node:path';
 import type { Mounts } from './mounts.ts';
 import { attempt, entriesOf, entryAt, route, within } from './paths.ts';
 
+const MAX_INDEX_BYTES = 256 * 1024 * 1024;
+
 /** Lets git work in a writable folder, while its hooks and the place of its git folder stay as they are. */
 export function addRepository(mounts: Mounts, folder: string, own: readonly string[]): void {
   const dotGit = join(folder, '.git');
@@ -43,6 +45,12 @@ export function addOtherWorktrees(mounts: Mounts): void {
   }
 }
 
+/** The bytes of the index of the repository in a folder, which hold the name of each tracked file. */
+export function indexOf(folder: string): Buffer | undefined {
+  const dotGit = join(folder, '.git');
+  return plainFile(join(recordNamedBy(dotGit) ?? dotGit, 'index'), MAX_INDEX_BYTES);
+}
+
 function recordNamedBy(dotGit: string): string | undefined {
   return pathIn(dotGit, 'gitdir: ');
 }
@@ -51,14 +59,19 @@ function dotGitNamedBy(record: string): string | undefined {
   return pathIn(join(record, 'gitdir'), '');
 }
 
-/** The real path that a one-line file names. A link, a FIFO or a large file in its place names none. */
+/** The real path that a one-line file names. */
 function pathIn(file: string, prefix: string): string | undefined {
+  const text = plainFile(file, 8192)?.toString().trimEnd();
+  return text?.startsWith(prefix) ? route(resolve(dirname(file), text.slice(prefix.length)))?.real : undefined;
+}
+
+/** Undefined if a link, a FIFO or a larger file is in its place. */
+function plainFile(file: string, maxBytes: number): Buffer | undefined {
   const fd = attempt(() => openSync(file, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK));
   if (fd === undefined) return undefined;
   try {
     const stats = fstatSync(fd);
-    const text = stats.isFile() && stats.size < 8192 ? readFileSync(fd, 'utf8').trimEnd() : undefined;
-    return text?.startsWith(prefix) ? route(resolve(dirname(file), text.slice(prefix.length)))?.real : undefined;
+    return stats.isFile() && stats.size < maxBytes ? readFileSync(fd) : undefined;
   } finally {
     closeSync(fd);
   }

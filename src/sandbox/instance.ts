@@ -40,6 +40,8 @@ export interface Launch extends Launcher {
   confirm?(): void;
   /** A path at which commands no longer see what they should. */
   displaced?(): string | undefined;
+  /** Why this launch cannot obey a policy's `readOnly`, `writesAsk`, `hidden` or `frozen`. Asked before each command. */
+  outdated?(policy: SandboxPolicy): string | undefined;
 }
 
 export type Prepare = (context: LaunchContext) => Promise<Launch>;
@@ -91,11 +93,11 @@ export class Instance {
   }
 
   /** Why no more commands may run here, if so. */
-  staleness(): string | undefined {
+  staleness(policy: SandboxPolicy): string | undefined {
     if (!this.#supervisor?.isAlive) return 'it had ended';
     for (const [pin, watch] of this.#pins) if (watch && !pin.isAt(pin.path)) return `${pin.path} was replaced`;
     const displaced = this.#launch?.displaced?.();
-    return displaced && `${displaced} was moved`;
+    return displaced ? `${displaced} was moved` : this.#launch?.outdated?.(policy);
   }
 
   /** Applies those parts of a policy that need no restart. */

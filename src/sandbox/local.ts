@@ -103,7 +103,7 @@ export class LocalSandbox implements Sandbox {
 
   async #instanceFor(policy: SandboxPolicy): Promise<Instance> {
     if (this.#instance) {
-      this.#staleness = this.#instance.staleness();
+      this.#staleness = this.#instance.staleness(policy);
       if (!this.#staleness) return this.#instance;
       await this.#instance.stop();
       this.#instance = undefined;

@@ -5,8 +5,8 @@ import { within, type Route } from './paths.ts';
 export const INSIDE = '/.hames';
 
 export type Mount =
-  /** The host's folder. */
-  | { kind: 'write'; path: string }
+  /** The host's folder. With `isPin` it is writable anyway, and the point is that it cannot be moved. */
+  | { kind: 'write'; path: string; isPin?: boolean }
   /**
    * The host's file or folder. `guarded` is the reason why it is read-only among writable things. With `watch`,
    * commands must see the new one when the host replaces it.
@@ -14,8 +14,8 @@ export type Mount =
   | { kind: 'read'; path: string; guarded?: string; watch?: boolean }
   /** A writable folder of the sandbox's own. */
   | { kind: 'private'; path: string; store: 'tmp' | `home${string}` }
-  /** Nothing, where the host has something. */
-  | { kind: 'hidden'; path: string }
+  /** Nothing, where the host has something. With `isClosed`, a folder does not look empty but cannot be opened. */
+  | { kind: 'hidden'; path: string; isClosed?: boolean }
   | { kind: 'link'; path: string; target: string }
   /** Text in place of the host's file. */
   | { kind: 'file'; path: string; text: string };
@@ -23,6 +23,15 @@ export type Mount =
 /** What commands see at each path. It says nothing of how that is enforced. */
 export class Mounts {
   readonly #byPath = new Map<string, Mount>();
+  #widest: Mounts = this;
+
+  /** A copy to take rights away from. What commands could write under another policy stays theirs to `controls`. */
+  narrowable(): Mounts {
+    const copy = new Mounts();
+    for (const mount of this.#byPath.values()) copy.add(mount);
+    copy.#widest = this.#widest;
+    return copy;
+  }
 
   /** Takes the place of an earlier mount at the same path. */
   add(mount: Mount): void {
@@ -53,8 +62,8 @@ export class Mounts {
     return kind === 'read' || kind === 'write';
   }
 
-  /** Whether commands can change the host's own file at a path. */
-  readonly controls = (path: string): boolean => this.at(path)?.kind === 'write';
+  /** Whether commands can change the host's own file at a path, or could but for a policy. */
+  readonly controls = (path: string): boolean => this.#widest.at(path)?.kind === 'write';
 
   /** Outer mounts first. */
   list(): Mount[] {

@@ -2,17 +2,24 @@ import { homedir } from 'node:os';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { HamesError } from '../protocol/errors.ts';
 import { addOtherWorktrees, addRepository } from './git-mounts.ts';
+import { addReadOnlyHome, addWritableHome, dotEntriesOf } from './home-mounts.ts';
 import { INSIDE, isSharedFolder, Mounts } from './mounts.ts';
-import { entriesOf, entryAt, route, within } from './paths.ts';
+import { entryAt, route, within } from './paths.ts';
+import type { SandboxPolicy } from './policy.ts';
+import { Restrictions } from './restrictions.ts';
 import type { SandboxOptions } from './sandbox.ts';
 import { addSystem, hideSystemSecrets } from './system-mounts.ts';
 import { addToolchains } from './toolchains.ts';
 
-/** Each entry of a home that is the workspace is a mount, and mounts get slower with their number. */
-const MAX_HOME_ENTRIES = 1000;
+/** Each is a mount, as is each folder above it, and mounts get slower with their number. */
+const MAX_RESTRICTED = 2000;
 
 export interface Plan {
   mounts: Mounts;
+  /** What the policy took away. `mounts` has it applied. */
+  restrictions: Restrictions;
+  /** Why a sandbox built on this plan cannot obey a policy, if so. It is quick while the policy stays the same. */
+  outdated(policy: SandboxPolicy): string | undefined;
   /** The real path of the user's home, where the private one is mounted. */
   home: string;
   /** hames's data and settings folders. */
@@ -34,7 +41,8 @@ export function configHomeOf(env: NodeJS.ProcessEnv): string {
 }
 
 /** Decides what commands see, from the disk as it is now. It changes nothing. `first` is the session's first plan. */
-export function makePlan({ workspace, addDirs, env, dataDir }: SandboxOptions, first?: Plan): Plan {
+export function makePlan(options: SandboxOptions, first?: Plan, policy: SandboxPolicy = {}): Plan {
+  const { workspace, addDirs, env, dataDir } = options;
   const mounts = new Mounts();
   const realOf = (path: string): string => route(resolve(path))?.real ?? resolve(path);
   const own = [dataDir, join(configHomeOf(env), 'hames')].map(realOf);
@@ -53,7 +61,11 @@ export function makePlan({ workspace, addDirs, env, dataDir }: SandboxOptions, f
   else if (homeRoute) mounts.addLinks(homeRoute);
 
   let problem: string | undefined;
-  if (workspace === home) problem = addHomeAsWorkspace(mounts, home);
+  const writesHome = ({ writesAsk, readOnly }: SandboxPolicy): boolean =>
+    workspace === home && !!writesAsk && !readOnly;
+  let dotEntries: Set<string> | undefined;
+  if (writesHome(policy)) dotEntries = new Set(addWritableHome(mounts, home));
+  else if (workspace === home) problem = addReadOnlyHome(mounts, home);
   else mounts.add({ kind: 'private', path: home, store: 'home' });
 
   for (const folder of granted.toSorted((a, b) => a.length - b.length)) {
@@ -63,7 +75,7 @@ export function makePlan({ workspace, addDirs, env, dataDir }: SandboxOptions, f
       problem = `The sandbox cannot open ${folder} to commands, as it holds ${reason}. Name a folder inside it instead`;
     else if (!mounts.controls(folder)) mounts.add({ kind: 'write', path: folder });
   }
-  for (const folder of granted) if (mounts.controls(folder)) addRepository(mounts, folder, own);
+  for (const folder of granted) if (folder !== home && mounts.controls(folder)) addRepository(mounts, folder, own);
   // Commands may have made what the first plan did not guard, and a read-only mount would set their work in stone.
   for (const mount of mounts.list()) {
     if (first && mount.kind === 'read' && mount.guarded && first.mounts.controls(mount.path)) mounts.remove(mount);
@@ -73,9 +85,27 @@ export function makePlan({ workspace, addDirs, env, dataDir }: SandboxOptions, f
   const toolchains = addToolchains(mounts, env, home, own);
   for (const path of own) if (mounts.showsHost(path) && entryAt(path)) mounts.add({ kind: 'hidden', path });
   addOtherWorktrees(mounts);
-  pinParents(mounts);
 
-  const plan: Plan = { mounts, home, own, toolchains, missing };
+  const restrictions = new Restrictions(policy, mounts, workspace);
+  const restricted = restrictions.apply();
+  pinParents(restricted);
+  if (restricted.list().length - mounts.list().length > MAX_RESTRICTED) {
+    problem ??= `The rules hide or freeze more than ${MAX_RESTRICTED} files and folders, counting the folders above them. Name whole folders instead`;
+  }
+
+  let checked = { policy, restrictions };
+  function outdated(now: SandboxPolicy): string | undefined {
+    if (now !== checked.policy || checked.restrictions.isOvertaken) {
+      const needed = new Restrictions(now, mounts, workspace);
+      if (!needed.equals(restrictions) || writesHome(now) !== writesHome(policy))
+        return 'what it may read or write changed';
+      checked = { policy: now, restrictions: needed };
+    }
+    const added = dotEntries && dotEntriesOf(home).find((name) => !dotEntries.has(name));
+    return added && `${join(home, added)} is new, and must be hidden`;
+  }
+
+  const plan: Plan = { mounts: restricted, restrictions, outdated, home, own, toolchains, missing };
   if (problem)
     plan.problem = new HamesError('sandbox_unavailable', `${problem}, or run without a sandbox: --sandbox none.`);
   return plan;
@@ -88,31 +118,12 @@ function whyNotWritable(folder: string, home: string, own: readonly string[]): s
   return undefined;
 }
 
-/** Shows the entries one by one, so that a dot file made later stays out too. Returns what is wrong, if anything. */
-function addHomeAsWorkspace(mounts: Mounts, home: string): string | undefined {
-  mounts.add({ kind: 'hidden', path: home });
-  for (const name of ['.cache', '.npm', '.cargo'])
-    mounts.add({ kind: 'private', path: join(home, name), store: `home/${name}` });
-  // Snaps keep their dot folders, browser profiles among them, in ~/snap.
-  const entries = entriesOf(home).filter(({ name }) => !name.startsWith('.') && name !== 'snap');
-  if (entries.length > MAX_HOME_ENTRIES) {
-    return `The workspace is your home folder, and has more than ${MAX_HOME_ENTRIES} entries. Start hames in a folder inside it`;
-  }
-  for (const entry of entries) {
-    const path = join(home, entry.name);
-    const link = entry.isSymbolicLink() ? route(path)?.links[0] : undefined;
-    if (link) mounts.add({ kind: 'link', ...link });
-    else if (entry.isFile() || entry.isDirectory()) mounts.add({ kind: 'read', path, watch: true });
-  }
-  return undefined;
-}
-
 /** A mount cannot be renamed, but the folders above it can, and the next sandbox would then miss what it covers. */
 function pinParents(mounts: Mounts): void {
   for (const mount of mounts.list()) {
     const around = mounts.around(mount);
     if (around?.kind !== 'write') continue;
     for (let path = dirname(mount.path); path !== around.path; path = dirname(path))
-      mounts.add({ kind: 'write', path });
+      mounts.add({ kind: 'write', path, isPin: true });
   }
 }

@@ -1,7 +1,9 @@
-import { dirname } from 'node:path';
+import { dirname, relative } from 'node:path';
+import { isDotEntry } from './home-mounts.ts';
 import { INSIDE } from './mounts.ts';
 import { entryAt, within } from './paths.ts';
 import type { Plan } from './plan.ts';
+import { readOnlyRefusal } from './policy-refusal.ts';
 import type { Sandbox } from './sandbox.ts';
 
 /** Why file tools must not use a resolved path, given what commands see there. */
@@ -13,26 +15,32 @@ export function refusalOf(
   const { mounts, home, own } = plan;
   if (plan.problem) return plan.problem.message;
   const mount = mounts.at(path);
-  if (mount?.kind === 'write') return undefined;
+  const isInHome = workspace === home && within(path, home);
+  const isDotPath = isInHome && isDotEntry(relative(home, path).split('/')[0]!);
+  // In a writable home, a dot entry that is missing or a link has no cover.
+  if (mount?.kind === 'write' && !(isDotPath && mount.path === home)) return undefined;
   if (own.some((folder) => within(path, folder)))
     return `${path} is one of hames's own files, which are closed to tools.`;
   if (mount?.kind === 'private' && mount.store === 'tmp') return undefined;
 
-  const isSandboxOwn = [`${INSIDE}/kept`, '/proc', '/dev'].some((folder) => within(path, folder));
+  const isSandboxOwn = [`${INSIDE}/kept`, `${INSIDE}/control/files`, '/proc', '/dev'].some((folder) =>
+    within(path, folder),
+  );
   const isVisible = isSandboxOwn || mount?.kind === 'read' || mount?.kind === 'file';
   if (isVisible && access === 'read') return undefined;
   if (isSandboxOwn) return `${path} is read-only. Write in the workspace or in /tmp.`;
   if (mount?.kind === 'read' && mount.guarded) {
     return `${path} is read-only, because ${mount.guarded}. Ask the user to make this change.`;
   }
+  if (mount?.kind === 'read' && mounts.controls(path)) return readOnlyRefusal(path);
 
   const folder = entryAt(path)?.isDirectory() ? path : dirname(path);
   const fix =
     folder === home || folder === '/'
       ? 'The user can grant a folder below it with --add-dir.'
       : `The user can grant it with --add-dir ${folder}.`;
-  if (workspace === home && within(path, home)) {
-    return `The workspace is the home folder, so it is read-only and its dot entries are hidden: ${path} cannot be ${access === 'read' ? 'read' : 'written'}. ${fix}`;
+  if (isInHome) {
+    return `The workspace is the home folder, so ${isDotPath ? '' : 'it is read-only and '}its dot entries are hidden: ${path} cannot be ${access === 'read' ? 'read' : 'written'}. ${fix}`;
   }
   if (mount?.kind === 'hidden') return `${path} is hidden in the sandbox, as it may hold credentials.`;
   return `${path} is ${isVisible ? 'read-only in' : 'outside'} the sandbox. ${fix}`;

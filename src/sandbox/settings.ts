@@ -4,6 +4,7 @@ import { holdsCredential, namesCredential, withoutLogins } from './credentials.t
 import { isSafeGitSetting, type Environment } from './environment.ts';
 import { attempt, entryAt, trustedRoute } from './paths.ts';
 import { configHomeOf, homeOf, type Plan } from './plan.ts';
+import { isBelowAny } from './policy-refusal.ts';
 import type { HostPrograms } from './programs.ts';
 import type { SandboxOptions } from './sandbox.ts';
 
@@ -20,13 +21,14 @@ export async function addSettings(plan: Plan, options: SandboxOptions, programs:
   const { mounts, home } = plan;
   const { env, secrets } = options;
   const config = configHomeOf(env);
+  const isHidden = (path: string): boolean => isBelowAny(path, plan.restrictions.named);
   const read = (path: string): string | undefined => {
     const real = entryAt(path) && trustedRoute(path, mounts.controls)?.real;
-    return real && entryAt(real)?.isFile() ? attempt(() => readFileSync(real, 'utf8')) : undefined;
+    return real && !isHidden(real) && entryAt(real)?.isFile() ? attempt(() => readFileSync(real, 'utf8')) : undefined;
   };
   const put = (name: string, text: string | undefined): void => {
     const path = join(home, name);
-    if (text !== undefined && !mounts.showsHost(path)) mounts.add({ kind: 'file', path, text });
+    if (text !== undefined && !mounts.showsHost(path) && !isHidden(path)) mounts.add({ kind: 'file', path, text });
   };
   const copy = (name: string, source: string = join(home, name)): void => {
     const text = read(source);
@@ -101,7 +103,7 @@ async function globalGitSettings(plan: Plan, options: SandboxOptions, programs: 
   return isTrusted ? settings : settings.filter(([key]) => key === 'user.name' || key === 'user.email');
 }
 
-function formatGitSetting([key, value]: GitSetting): string {
+export function formatGitSetting([key, value]: GitSetting): string {
   const quoted = (text: string): string => `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
   const [first, last] = [key.indexOf('.'), key.lastIndexOf('.')];
   const subsection = first === last ? '' : ` ${quoted(key.slice(first + 1, last))}`;

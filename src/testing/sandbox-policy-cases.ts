@@ -1,5 +1,8 @@
 import assert from 'node:assert/strict';
+import * as fs from 'node:fs';
 import { join } from 'node:path';
+import { quote } from '../sandbox/run.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
 import { begin, run, type Check } from './sandbox-trial.ts';
 
 /** What every sandbox does with a policy. */
@@ -87,5 +90,65 @@ export const POLICY: Record<string, Check> = {
       assert.equal(sandbox.refusal(trial.workspace, 'read'), text);
     }
     assert.deepEqual([isHeld(), sandbox.takeNotices()], [true, []]);
+  },
+};
+
+/** Those of the scripts that succeed. */
+async function succeeding(sandbox: Sandbox, ...scripts: string[]): Promise<string[]> {
+  const found: string[] = [];
+  for (const script of scripts) if ((await run(sandbox, script))[0] === 0) found.push(script);
+  return found;
+}
+
+/** What a sandbox that `confines` does with a policy. */
+export const CONFINEMENT: Record<string, Check> = {
+  async 'holds the workspace and added folders read-only for as long as a policy says so'(_, trial) {
+    const file = trial.write(join(trial.workspace, 'a'), 'text\n');
+    const added = join(trial.write(join(trial.root, 'added/a'), ''), '..');
+    const sandbox = trial.open({ addDirs: [added] });
+    const writes = ['touch new', 'echo more >>a', `touch ${quote(added)}/new`, 'mv a b'];
+    await sandbox.start();
+    trial.policy = { readOnly: true };
+    const others = ['cat a', 'rm "$(mktemp)"'];
+    assert.deepEqual(await succeeding(sandbox, ...writes, ...others), others);
+    assert.equal(fs.readFileSync(file, 'utf8'), 'text\n');
+    trial.policy = {};
+    assert.deepEqual(await succeeding(sandbox, ...writes), writes);
+  },
+
+  async 'lets commands neither read, change nor move what is hidden'(sandbox, trial) {
+    const files = ['deep/er/key', 'vault/key'].map((name) => trial.write(join(trial.workspace, name), 'secret'));
+    trial.policy = { hidden: [files[0]!, join(trial.workspace, 'vault')] };
+    const reads = ['cat deep/er/key', 'cat vault/key', 'grep -rs secret .', 'ln deep/er/key link && cat link'];
+    const changes = ['echo >deep/er/key', 'rm -f deep/er/key', 'touch vault/new', 'chmod 644 deep/er/key'];
+    const moves = ['mv vault v', 'mv deep/er/key k', 'mv deep/er deep/e', 'mv deep d'];
+    assert.deepEqual(await succeeding(sandbox, ...reads, ...changes, ...moves, 'touch deep/er/ok'), [
+      'touch deep/er/ok',
+    ]);
+    for (const file of files) assert.equal(fs.readFileSync(file, 'utf8'), 'secret');
+  },
+
+  async 'lets commands read what is frozen, but neither change nor move it'(sandbox, trial) {
+    const files = ['deep/file', 'folder/file'].map((name) => trial.write(join(trial.workspace, name), 'text'));
+    trial.policy = { frozen: [files[0]!, join(trial.workspace, 'folder')] };
+    const changes = ['echo >deep/file', 'rm -f deep/file', 'echo >folder/file', 'touch folder/new', 'rm -rf folder'];
+    const moves = ['mv folder f', 'mv deep d', 'touch new && mv -f new deep/file', 'ln deep/file link && echo >link'];
+    assert.deepEqual(await succeeding(sandbox, ...changes, ...moves), []);
+    assert.deepEqual(await run(sandbox, 'cat deep/file folder/file'), [0, 'texttext']);
+  },
+
+  async 'makes no placeholder for a path, and holds it when the host makes or replaces it'(sandbox, trial) {
+    const at = (name: string): string => join(trial.workspace, name);
+    trial.policy = { hidden: [at('sub/key')], frozen: [at('sub/rules')] };
+    await sandbox.start();
+    assert.deepEqual(fs.readdirSync(trial.workspace), []);
+    const make = (name: string): void => fs.renameSync(trial.write(at('sub/saved'), 'text'), at(`sub/${name}`));
+    for (const isParentMoved of [false, false, true]) {
+      if (isParentMoved) fs.renameSync(at('sub'), at('old'));
+      make('key');
+      assert.deepEqual(await succeeding(sandbox, 'cat sub/key'), []);
+      make('rules');
+      assert.deepEqual(await succeeding(sandbox, 'echo >>sub/rules', 'cat sub/rules'), ['cat sub/rules']);
+    }
   },
 };

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { quote, runCommand } from '../sandbox/run.ts';
 import type { SandboxFactory } from '../sandbox/sandbox.ts';
 import type { ConformanceCase } from './conformance.ts';
-import { POLICY } from './sandbox-policy-cases.ts';
+import { CONFINEMENT, POLICY } from './sandbox-policy-cases.ts';
 import { begin, run, SandboxTrial, type Check } from './sandbox-trial.ts';
 
 const SHELL: Record<string, Check> = {
@@ -223,15 +223,18 @@ const SURROUNDINGS: Record<string, Check> = {
  * for (const { name, run } of sandboxSuite(mySandbox)) test(name, run);
  */
 export function sandboxSuite(factory: SandboxFactory): ConformanceCase[] {
-  return Object.entries({ ...SHELL, ...PROCESSES, ...SURROUNDINGS, ...POLICY }).map(([name, check]) => ({
-    name,
-    async run(): Promise<void> {
-      const trial = new SandboxTrial(factory);
-      try {
-        await check(trial.open(), trial);
-      } finally {
-        await trial.close();
-      }
-    },
-  }));
+  return Object.entries({ ...SHELL, ...PROCESSES, ...SURROUNDINGS, ...POLICY, ...CONFINEMENT }).map(
+    ([name, check]) => ({
+      name,
+      async run(): Promise<void> {
+        const trial = new SandboxTrial(factory);
+        try {
+          const sandbox = trial.open();
+          if (sandbox.confines || !(name in CONFINEMENT)) await check(sandbox, trial);
+        } finally {
+          await trial.close();
+        }
+      },
+    }),
+  );
 }
