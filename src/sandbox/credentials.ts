@@ -22,10 +22,15 @@ export function namesCredential(name: string, value: string): boolean {
   return NAME.test(words) && !harmless.test(value);
 }
 
-export function holdsCredential(text: string, secrets: readonly string[]): boolean {
+export function holdsSecret(text: string, secrets: readonly string[]): boolean {
   // Local servers take placeholder keys such as "x" or "none", which are part of many harmless values.
-  const holds = (secret: string): boolean => (secret.length < 8 ? text === secret : text.includes(secret));
-  return text !== '' && (secrets.some(holds) || withoutLogins(text) !== text || SHAPES.some((s) => s.test(text)));
+  return secrets.some((secret) => (secret.length < 8 ? text === secret : text.includes(secret)));
+}
+
+export function holdsCredential(text: string, secrets: readonly string[]): boolean {
+  return (
+    text !== '' && (holdsSecret(text, secrets) || withoutLogins(text) !== text || SHAPES.some((s) => s.test(text)))
+  );
 }
 
 export function withoutLogins(text: string): string {

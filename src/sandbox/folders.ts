@@ -16,7 +16,7 @@ export function digest(text: string): string {
   return createHash('sha256').update(text).digest('hex').slice(0, 16);
 }
 
-function fileName(text: string): string {
+export function fileName(text: string): string {
   return /^\w[\w.-]{0,99}$/.test(text) ? text : digest(text);
 }
 

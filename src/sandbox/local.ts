@@ -1,9 +1,9 @@
 import type { Duplex } from 'node:stream';
-import { HamesError } from '../protocol/errors.ts';
 import type { Folders } from './folders.ts';
 import type { Instance, Prepare } from './instance.ts';
 import type { SandboxPolicy } from './policy.ts';
 import { policyRefusal } from './policy-refusal.ts';
+import { checkCommand } from './run.ts';
 import type { Command, ExecOptions, Sandbox, SandboxOptions } from './sandbox.ts';
 
 /** What sets one kind of sandbox on this machine apart from another. */
@@ -47,9 +47,7 @@ export class LocalSandbox implements Sandbox {
   }
 
   async exec(command: string, options: ExecOptions): Promise<Command> {
-    if (command.includes('\0')) {
-      throw new HamesError('invalid_option', "A command cannot hold a NUL character. Write it as printf '\\0'.");
-    }
+    checkCommand(command);
     return this.#inTurn(async () => (await this.#ready()).run(command, options));
   }
 

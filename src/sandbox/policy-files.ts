@@ -3,6 +3,12 @@ import { dirname, join } from 'node:path';
 import { HamesError } from '../protocol/errors.ts';
 import type { SandboxPolicy } from './policy.ts';
 
+export function pathOfFile(folder: string, name: string): string {
+  const path = join(folder, name);
+  if (path.startsWith(`${folder}/`)) return path;
+  throw new HamesError('invalid_option', `A sandbox policy's file must lie in its folder, unlike ${name}.`);
+}
+
 /** A policy's files, in a folder of this machine that commands cannot write. */
 export class PolicyFiles {
   readonly #folder: string;
@@ -21,10 +27,7 @@ export class PolicyFiles {
     }
     for (const [name, text] of Object.entries(files)) {
       if (this.#written.get(name) === text) continue;
-      const path = join(this.#folder, name);
-      if (!path.startsWith(`${this.#folder}/`)) {
-        throw new HamesError('invalid_option', `A sandbox policy's file must lie in its folder, unlike ${name}.`);
-      }
+      const path = pathOfFile(this.#folder, name);
       mkdirSync(dirname(path), { recursive: true });
       writeFileSync(`${this.#folder}.new`, text, { mode: 0o555 });
       renameSync(`${this.#folder}.new`, path);

@@ -1,3 +1,4 @@
+import { HamesError } from '../protocol/errors.ts';
 import type { Sandbox } from './sandbox.ts';
 
 export interface RunOptions {
@@ -19,6 +20,12 @@ export interface RunResult {
 /** Makes any text one literal word for bash. */
 export function quote(text: string): string {
   return `'${text.replaceAll("'", `'\\''`)}'`;
+}
+
+export function checkCommand(command: string): void {
+  if (command.includes('\0')) {
+    throw new HamesError('invalid_option', "A command cannot hold a NUL character. Write it as printf '\\0'.");
+  }
 }
 
 /** Runs a command to its end and collects what it printed. */

@@ -12,7 +12,7 @@ import type { Command, ExecOptions } from './sandbox.ts';
 import { SUPERVISOR_SCRIPT } from './supervisor-script.ts';
 
 /** Linux takes no argument above 128 KB. */
-const ARGUMENT_BYTES = 100_000;
+export const ARGUMENT_BYTES = 100_000;
 const CHECK_MS = 250;
 /** A supervisor that takes this long to start, kill or stop is itself killed. */
 const PATIENCE_MS = 20_000;
