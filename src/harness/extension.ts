@@ -73,6 +73,8 @@ export interface Hooks {
   preview?(call: Call, turn: Turn): Awaitable<Partial<Preview> | void>;
   /** A question is open. Answer it, or return nothing to leave it waiting. */
   onApproval?(request: EventOf<'approval_request'>, turn: Turn): Awaitable<Answer | void>;
+  /** A running call has live output, which is about to be redacted and shown. */
+  onToolOutput?(call: Call): void;
   /** After a call ran, before its result is redacted, cut and logged. Return another outcome to replace it. */
   afterTool?(call: Call, outcome: Outcome, turn: Turn): Awaitable<Outcome | void>;
   /** A call began and hames died. Text returned here is added to what the model is told. */

@@ -70,7 +70,10 @@ function fromReturn(value: unknown): Outcome {
 
 async function execute(turn: Turn, call: Call, value: unknown): Promise<Outcome> {
   const { id: sessionId, signal, sandbox } = turn;
-  const live = wholeWords((text) => turn.emit({ type: 'tool_output', callId: call.id, text }));
+  const live = wholeWords((text) => {
+    for (const hooks of turn.hooks) hooks.onToolOutput?.(call);
+    turn.emit({ type: 'tool_output', callId: call.id, text });
+  });
   const abandoned = Promise.withResolvers<never>();
   let grace: NodeJS.Timeout | undefined;
   const onAbort = (): void => void (grace = setTimeout(abandoned.reject, GRACE_MS));

@@ -6,6 +6,8 @@ export const REDACTED = '[redacted by hames]';
 
 /** Hiding anything shorter would mangle ordinary text. */
 const SHORTEST = 8;
+/** `read` numbers lines and `grep` picks some out, so a key of several is also hidden line by line. */
+const KEY_LINE = /[\w+/=]{16,}/g;
 /** What the log itself goes by, and no person or program chose to say. */
 const STRUCTURE = ['type', 'workspace', 'model', 'grants', 'callId', 'name', 'source', 'status', 'stopReason', 'kind'];
 
@@ -17,6 +19,7 @@ export class Secrets {
   add(values: readonly string[]): void {
     // Results are often JSON, where a quote or a line break in a secret is escaped.
     const spellings = values
+      .flatMap((value) => [value, ...(value.includes('\n') ? (value.match(KEY_LINE) ?? []) : [])])
       .filter(({ length }) => length >= SHORTEST)
       .flatMap((value) => [value, JSON.stringify(value).slice(1, -1)]);
     for (const value of spellings) if (!this.values.includes(value)) this.values.push(value);

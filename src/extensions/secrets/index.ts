@@ -1,7 +1,5 @@
 import { existsSync } from 'node:fs';
 import type { Call, Extension, Hooks, Outcome, SessionContext } from '../../harness/extension.ts';
-import type { Turn } from '../../harness/turn.ts';
-import type { LiveEvent } from '../../protocol/events.ts';
 import { textOf } from '../../protocol/text.ts';
 import type { SandboxPolicy } from '../../sandbox/policy.ts';
 import type { EnvFiles } from './env-files.ts';
@@ -13,22 +11,12 @@ export const secrets: Extension = {
   name: 'secrets',
   attach(session: SessionContext): Hooks {
     const workspace = session.sandbox?.isLocal ? session.sandbox.workspace : undefined;
+    if (workspace === undefined) return {};
     const warnings = new Set<string>();
-    const split = new Set<string>();
     let envFiles: EnvFiles | undefined;
     let guard: GitGuard | undefined;
     /** The call under way names a `.env` file, so it may write one anywhere. */
     let namesEnv = false;
-
-    /** `read` numbers lines and `grep` picks some out, so a secret of several is also hidden line by line. */
-    async function splitSecrets(): Promise<void> {
-      const fresh = session.secrets.filter((secret) => secret.includes('\n') && !split.has(secret));
-      if (fresh.length === 0) return;
-      for (const secret of fresh) split.add(secret);
-      session.addSecrets(fresh.flatMap((await import('./values.ts')).keyLines));
-    }
-
-    if (workspace === undefined) return { onStart: splitSecrets, beforeTool: splitSecrets };
 
     async function load(): Promise<EnvFiles> {
       if (envFiles) return envFiles;
@@ -45,18 +33,11 @@ export const secrets: Extension = {
 
     return {
       async onStart(): Promise<void> {
-        await splitSecrets();
         if (USUAL_NAMES.some((name) => existsSync(`${workspace}/${name}`))) (await load()).readUsual();
       },
-      beforeTurn(turn: Turn): void {
-        envFiles?.forget();
-        // Live output is redacted as it is emitted, which may be just after the command wrote the file that it prints.
-        const emit = turn.emit.bind(turn);
-        turn.emit = (event: LiveEvent): void => {
-          if (event.type === 'tool_output') envFiles?.refresh(namesEnv);
-          emit(event);
-        };
-      },
+      beforeTurn: (): void => envFiles?.forget(),
+      // The command may just have written the file that it prints.
+      onToolOutput: (): void => envFiles?.refresh(namesEnv),
       // A failure to load comes back with the first call.
       whileThinking: (): void =>
         void load().then(
@@ -64,7 +45,6 @@ export const secrets: Extension = {
           (): void => {},
         ),
       async beforeTool({ input }: Call): Promise<void> {
-        await splitSecrets();
         const files = await load();
         files.survey();
         namesEnv = files.notice(

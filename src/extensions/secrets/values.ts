@@ -57,7 +57,7 @@ function randomWords(text: string): string[] {
 }
 
 /** What must be hidden of a secret of several lines, such as a PEM key, once its lines are numbered or picked out. */
-export function keyLines(secret: string): string[] {
+function keyLines(secret: string): string[] {
   return secret.split(/\r?\n|\\n/).flatMap((line) => {
     const text = line.trim();
     return /^[A-Za-z\d+/]{8,}=*$/.test(text) && (text.length >= 40 || isRandom(text)) ? [text] : randomWords(text);

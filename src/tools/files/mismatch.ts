@@ -1,6 +1,7 @@
 // Tells a model why its text is not in a file. Similarity only ever chooses what to show, never what to change.
 import { distance } from 'fastest-levenshtein';
 import { clip } from '../../protocol/text.ts';
+import { withoutBrokenWord } from '../broken-word.ts';
 
 const SHOWN_LINES = 16;
 const SHOWN_LENGTH = 300;
@@ -42,8 +43,10 @@ function difference(index: number, lines: string[], sought: string): string {
 }
 
 function excerpt(line: string, from: number): string {
-  const shown = clip(line.slice(from), SHOWN_LENGTH).toWellFormed();
-  return `${from > 0 ? '…' : ''}${shown}${from + shown.length < line.length ? '…' : ''}`;
+  const rest = from > 0 ? `…${withoutBrokenWord(line.slice(from), 'start')}` : line;
+  return rest.length > SHOWN_LENGTH
+    ? `${withoutBrokenWord(clip(rest, SHOWN_LENGTH), 'end')}…`.toWellFormed()
+    : rest.toWellFormed();
 }
 
 /** Where `sought` would begin so that most of its text stands on equal lines. */
