@@ -1,0 +1,58 @@
+// Which rules speak of which tools. It is on the start-up path.
+import type { Rule } from '../../protocol/settings.ts';
+import { type ParsedRule, parseRule, READERS, WRITERS } from './rule.ts';
+import { hamesName } from './tool-names.ts';
+
+export type Parsed = Rule & ParsedRule;
+
+const cache = new WeakMap<Rule, Parsed>();
+
+/** The rules of one list, less those that belong to the network. Slips in names were caught as the settings loaded. */
+export function parsed(rules: readonly Rule[]): Parsed[] {
+  return rules
+    .map((rule) => cache.get(rule) ?? cache.set(rule, { ...rule, ...parseRule(rule.text, 'allow') }).get(rule)!)
+    .filter(({ tool }) => tool !== 'credential');
+}
+
+/** Whether text is some literal pieces in order, with anything between them. It never backtracks. */
+export function fits(pieces: readonly string[], text: string): boolean {
+  const [first = '', last = ''] = [pieces[0], pieces.at(-1)];
+  if (pieces.length === 1) return text === first;
+  if (!text.startsWith(first)) return false;
+  let at = first.length;
+  for (const piece of pieces.slice(1, -1)) {
+    at = text.indexOf(piece, at);
+    if (at < 0) return false;
+    at += piece.length;
+  }
+  return at <= text.length - last.length && text.endsWith(last);
+}
+
+/** Whether a rule is about a tool, whatever its pattern. Only a guard (deny or ask) may span servers with a `*`. */
+export function covers({ tool }: ParsedRule, toolName: string, isGuard: boolean): boolean {
+  const name = hamesName(toolName);
+  if (tool === name || tool === toolName.toLowerCase()) return true;
+  if (tool === 'read') return READERS.includes(name);
+  if (tool === 'edit') return WRITERS.includes(name);
+  if (tool === 'bash') return name === 'job';
+  if (tool.includes('*')) return (isGuard || /^mcp__[^*]+__/.test(tool)) && fits(tool.split('*'), name);
+  return tool.startsWith('mcp__') && name.startsWith(`${tool}__`);
+}
+
+/** The first rule that covers every call of a tool. */
+export function forWholeTool(rules: readonly Rule[], toolName: string, isGuard: boolean): Parsed | undefined {
+  return parsed(rules).find((rule) => rule.pattern === undefined && covers(rule, toolName, isGuard));
+}
+
+export function isPathRule({ tool, pattern }: ParsedRule): boolean {
+  return pattern !== undefined && (READERS.includes(tool) || WRITERS.includes(tool));
+}
+
+export function isCommandRule({ tool, pattern }: ParsedRule): boolean {
+  return pattern !== undefined && tool === 'bash';
+}
+
+/** For the model and the user. */
+export function describe({ text, source }: Rule): string {
+  return `the rule ${text} (${source})`;
+}
