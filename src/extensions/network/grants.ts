@@ -81,6 +81,18 @@ export const LOCAL_NAMES: readonly string[] = ['localhost', '127.0.0.1', '::1'];
 
 export function covers(grant: Grant, { host, port }: Target): boolean {
   if ((grant.port ?? port) !== port) return false;
+  if (grant.host === '*') return !isLoopback(host);
   if (grant.host.startsWith('*')) return host.endsWith(grant.host.slice(1));
   return grant.host === host || (LOCAL_NAMES.includes(grant.host) && LOCAL_NAMES.includes(host));
+}
+
+/** The grant to suggest for a target: a web site as a whole, and of anything else only that port. */
+export function grantFor({ host, port }: Target): string {
+  const isSite = (port === 443 || port === 80) && !isAddress(host) && !isLoopback(host);
+  return formatGrant(isSite ? { host } : { host, port });
+}
+
+/** Whether it names the loopback address that commands have a copy of. */
+export function isLocal({ host }: Grant): boolean {
+  return LOCAL_NAMES.includes(host);
 }

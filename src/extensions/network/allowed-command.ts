@@ -1,0 +1,25 @@
+import type { Rule } from '../../protocol/settings.ts';
+import { allows, allowsExactly } from '../permissions/command-rules.ts';
+import { isHarmless } from '../permissions/harmless.ts';
+import { forWholeTool, isCommandRule, parsed } from '../permissions/rules.ts';
+import { parseScript, type Part } from '../permissions/script.ts';
+
+/** What usually comes before a push, and sends nothing. */
+const LOCAL_GIT = /^(?:add|commit|status|diff|log|show|branch|checkout|switch|tag|remote|fetch|pull|rev-parse)$/;
+
+function maySend({ words, transparent }: Part): boolean {
+  return !transparent && !isHarmless(words) && !(words[0]?.text === 'git' && LOCAL_GIT.test(words[1]?.text ?? ''));
+}
+
+/**
+ * Whether allow rules cover every part of a command that could make a write. If no part could, the write is a job's,
+ * and the rules say nothing of it.
+ */
+export function isAllowedCommand(command: string, allow: readonly Rule[]): boolean {
+  const { parts, unknown, opaque } = parseScript(command);
+  const senders = parts.filter(maySend);
+  if (senders.length === 0 && unknown === undefined) return false;
+  const patterns = parsed(allow).flatMap((rule) => (isCommandRule(rule) ? [rule.pattern!] : []));
+  if (forWholeTool(allow, 'bash', false) || patterns.some((pattern) => allowsExactly(pattern, command))) return true;
+  return unknown === undefined && !opaque && senders.every((part) => patterns.some((pattern) => allows(pattern, part)));
+}
