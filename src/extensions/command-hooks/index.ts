@@ -1,3 +1,201 @@
-import type { Extension } from '../../harness/extension.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { Call, Extension, Hooks, Outcome, SessionContext, Verdict } from '../../harness/extension.ts';
+import type { Turn } from '../../harness/turn.ts';
+import { HamesError } from '../../protocol/errors.ts';
+import type { Answer, EventData, EventOf, SessionEvent } from '../../protocol/events.ts';
+import type { JsonObject } from '../../protocol/messages.ts';
+import { frozenScripts } from './frozen.ts';
+import type { Reply } from './reply.ts';
+import { HookRunner, type Occasion } from './runner.ts';
+import { fromClaude, hasFailed, resultFields, toClaude } from './shapes.ts';
 
-export const commandHooks: Extension = { name: 'command-hooks', attach: () => ({}) };
+const MOST_CONTINUATIONS = 8;
+
+const note = (text: string, source: string = 'hook'): EventData => ({ type: 'note', source, text });
+const warning = (text: string): EventData => ({ type: 'warning', source: 'hook', text });
+
+/** What any hook can say to the user and to the model. */
+function eventsOf(replies: readonly Reply[]): EventData[] {
+  return replies.flatMap(({ warnings, context }) => [...warnings.map(warning), ...(context ? [note(context)] : [])]);
+}
+
+/** Why hooks block; empty if none does. */
+function blocksOf(replies: readonly Reply[]): string {
+  return replies.flatMap(({ name, block }) => (block ? `${name} says: ${block}` : [])).join('\n');
+}
+
+/** Where nothing can be blocked, the user is told instead. */
+function noticesOf(replies: readonly Reply[]): string[] {
+  return replies.flatMap((reply) => [...reply.warnings, ...(reply.block ? [blocksOf([reply])] : [])]);
+}
+
+/** Whether a rule or a guard makes a call ask, and not just the mode. */
+async function mustAsk(call: Call, turn: Turn): Promise<boolean> {
+  for (const hooks of turn.hooks) {
+    const verdict = await hooks.judge?.(call, undefined, turn);
+    if (verdict && verdict.decision !== 'allow' && !(verdict.decision === 'ask' && verdict.byDefault)) return true;
+  }
+  return false;
+}
+
+function attach(session: SessionContext): Hooks {
+  const runner = new HookRunner(session);
+  const policy = frozenScripts(session.settings.hooks);
+  /** For each call on its way, what PreToolUse decided, and about which arguments. */
+  const decided = new Map<string, { verdict: Verdict; input: JsonObject }>();
+  const judged = new Map<string, Call>();
+  const notifying: Promise<unknown>[] = [];
+  let continuations = 0;
+  let started = false;
+
+  async function log(events: EventData[]): Promise<void> {
+    if (events.length > 0) await session.append(...events);
+  }
+
+  /** Runs hooks during a turn, which any of them can end. */
+  async function during(turn: Turn, occasion: Occasion): Promise<Reply[]> {
+    const replies = await runner.run({ ...occasion, signal: turn.signal });
+    await log(eventsOf(replies));
+    const { halt: reason, tampered } = replies.find(({ halt }) => halt) ?? {};
+    if (tampered) turn.stop({ stopReason: 'failed', code: 'invalid_settings', reason });
+    else if (reason) turn.stop({ stopReason: 'interrupted', reason });
+    return replies;
+  }
+
+  async function before(occasion: Occasion): Promise<Reply[]> {
+    const replies = await runner.run(occasion);
+    if (replies[0]?.tampered) throw new HamesError('invalid_settings', replies[0].halt!);
+    return replies;
+  }
+
+  async function answer(call: Call, turn: Turn): Promise<Answer | undefined> {
+    const replies = await during(turn, { event: 'PermissionRequest', call, fields: {} });
+    const denial = replies.find(({ decision }) => decision?.behavior === 'deny');
+    if (denial) {
+      const { message, interrupt } = denial.decision!;
+      if (interrupt === true) turn.stop({ stopReason: 'interrupted', reason: `${denial.name} stopped the turn.` });
+      return { approved: false, by: 'hook', reason: typeof message === 'string' ? message : undefined };
+    }
+    const approval = replies.find(({ decision }) => decision?.behavior === 'allow');
+    if (!approval || (await mustAsk(call, turn))) return undefined;
+    const { tool_input: shown } = toClaude(call.tool.name, call.input, session);
+    if (isDeepStrictEqual(approval.decision!.updatedInput ?? shown, shown)) return { approved: true, by: 'hook' };
+    await log([warning(`${approval.name} approved other arguments than those that wait. Change them in PreToolUse.`)]);
+    return undefined;
+  }
+
+  return {
+    sandboxPolicy: () => policy,
+
+    onEvent(event: SessionEvent): void {
+      runner.transcript.add(event);
+      if (event.type === 'input') continuations = 0;
+      else if (event.type === 'note' && event.source === 'stop-hook') continuations++;
+      else if (event.type === 'tool_result') for (const map of [decided, judged]) map.delete(event.callId);
+    },
+
+    async onStart(source: 'startup' | 'resume'): Promise<EventData[]> {
+      started = true;
+      const replies = await before({ event: 'SessionStart', subject: source, fields: { source } });
+      return eventsOf(replies.map((reply) => ({ ...reply, warnings: noticesOf([reply]) })));
+    },
+
+    async onPrompt(prompt: string): Promise<{ refuse: string } | EventData[]> {
+      const replies = await before({ event: 'UserPromptSubmit', fields: { prompt } });
+      const refuse = replies.find(({ halt }) => halt)?.halt ?? blocksOf(replies);
+      return refuse ? { refuse } : eventsOf(replies);
+    },
+
+    beforeStep: () => log(eventsOf(runner.late.splice(0))),
+
+    async beforeTool(call: Call, turn: Turn): Promise<{ refuse: string } | { input: JsonObject } | undefined> {
+      decided.delete(call.id);
+      const replies = await during(turn, { event: 'PreToolUse', call, fields: {} });
+      const blocks = blocksOf(replies);
+      if (blocks) return { refuse: `Denied, so nothing ran. ${blocks}` };
+      if (replies.length > 0 && turn.signal.aborted) return { refuse: 'The turn was stopped, so nothing ran.' };
+      const updated = replies.findLast(({ updatedInput }) => updatedInput)?.updatedInput;
+      const input = updated ? fromClaude(call.tool.name, call.input, updated) : call.input;
+      const asking = replies.find(({ permission }) => permission === 'ask');
+      if (asking) {
+        const reason = `${asking.name} asks. ${asking.reason ?? ''}`.trim();
+        decided.set(call.id, { input, verdict: { decision: 'ask', reason } });
+      } else if (replies.some(({ permission }) => permission === 'allow')) {
+        decided.set(call.id, { input, verdict: { decision: 'allow' } });
+      }
+      return updated && { input };
+    },
+
+    judge(call: Call): Verdict | undefined {
+      judged.set(call.id, call);
+      const { verdict, input } = decided.get(call.id) ?? {};
+      return verdict?.decision === 'allow' && !isDeepStrictEqual(input, call.input) ? undefined : verdict;
+    },
+
+    async onApproval(request: EventOf<'approval_request'>, turn: Turn): Promise<Answer | undefined> {
+      if (session.settings.mode === 'dontAsk') return undefined;
+      const call = request.kind === 'call' ? judged.get(request.callId ?? '') : undefined;
+      const given = call && (await answer(call, turn));
+      if (given || (request.waits === 'never' && !session.canAsk)) return given;
+      const subject = 'permission_prompt';
+      const fields = {
+        notification_type: subject,
+        title: 'hames',
+        message: `hames needs your permission: ${request.title}`,
+      };
+      // The question must not wait for its own announcement.
+      const notified = during(turn, { event: 'Notification', subject, fields });
+      notifying.push(notified.then((replies) => log([blocksOf(replies) || []].flat().map(warning))).catch(() => {}));
+      return undefined;
+    },
+
+    async afterTool(call: Call, outcome: Outcome, turn: Turn): Promise<void> {
+      const event = hasFailed(outcome) ? 'PostToolUseFailure' : 'PostToolUse';
+      if (outcome.status === 'skipped' || !runner.has(event)) return;
+      const fields = resultFields(toClaude(call.tool.name, call.input, session), outcome, turn.redact);
+      const feedback = blocksOf(await during(turn, { event, call, fields }));
+      if (feedback) await log([note(feedback)]);
+    },
+
+    async beforeCompaction(trigger: 'manual' | 'auto', turn: Turn): Promise<{ refuse: string } | undefined> {
+      const fields = { trigger, custom_instructions: '' };
+      const replies = await during(turn, { event: 'PreCompact', subject: trigger, fields });
+      const refuse = replies.find(({ halt }) => halt)?.halt ?? blocksOf(replies);
+      return refuse ? { refuse } : undefined;
+    },
+
+    async beforeStop(turn: Turn): Promise<void> {
+      if (turn.history.needsReply) return;
+      const fields = { stop_hook_active: continuations > 0, last_assistant_message: turn.tally.text };
+      const replies = await runner.run({ event: 'Stop', fields, signal: turn.signal });
+      const { halt: reason, tampered } = replies.find(({ halt }) => halt) ?? {};
+      if (tampered) turn.stop({ stopReason: 'failed', code: 'invalid_settings', reason });
+      const said = [blocksOf(replies), ...replies.map(({ context }) => context)].filter(Boolean).join('\n');
+      const events = replies.flatMap(({ warnings }) => warnings.map(warning));
+      if (reason && !tampered) events.push(warning(reason));
+      else if (said && continuations < MOST_CONTINUATIONS) events.push(note(said, 'stop-hook'));
+      else if (said) events.push(warning(`The turn ends, as hooks have made it go on ${continuations} times. ${said}`));
+      await log(events);
+      turn.signal.throwIfAborted();
+    },
+
+    async afterTurn(): Promise<void> {
+      await Promise.all(notifying.splice(0));
+      await log(runner.late.flatMap(({ warnings }) => warnings.splice(0).map(warning)));
+    },
+
+    async close(): Promise<void> {
+      try {
+        const replies = started
+          ? await before({ event: 'SessionEnd', subject: 'other', fields: { reason: 'other' } })
+          : [];
+        for (const text of noticesOf(replies)) process.emitWarning(text, 'HamesWarning');
+      } finally {
+        await runner.close();
+      }
+    },
+  };
+}
+
+/** Runs the hooks of settings files, which are in Claude Code's format. */
+export const commandHooks: Extension = { name: 'command-hooks', attach };

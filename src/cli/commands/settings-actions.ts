@@ -1,0 +1,49 @@
+import { describeSettings, revokeTrust, type Setting, settingsSchema, trustFolder } from '../../runtime/index.ts';
+import { jsonLine, print, safe, say } from '../terminal.ts';
+
+export interface ConfigFlags {
+  json?: boolean;
+  schema?: boolean;
+}
+
+const STATES = { applies: '', overridden: ', overridden', untrusted: ', awaits trust' };
+
+/** A name from a repository must not be able to pose as further lines. */
+function oneLine(text: string): string {
+  return `${safe(text).replaceAll('\n', '\\n')}\n`;
+}
+
+function lines(settings: readonly Setting[]): string {
+  return settings
+    .map(({ key, value, source, state }) => oneLine(`${key} = ${JSON.stringify(value)}  (${source}${STATES[state]})`))
+    .join('');
+}
+
+/** `hames config`. */
+export async function config({ json, schema }: ConfigFlags): Promise<number> {
+  if (schema) {
+    await print(`${JSON.stringify(await settingsSchema(), undefined, 2)}\n`);
+    return 0;
+  }
+  const report = await describeSettings({ workspace: '.' });
+  const own = oneLine(`Your own file for this project: ${report.ownFile}`);
+  await print(json ? jsonLine(report) : `${lines(report.settings)}\n${own}`);
+  if (!json) for (const warning of report.warnings) say(`warning: ${warning}`);
+  return 0;
+}
+
+/** `hames trust`. */
+export async function trust({ revoke }: { revoke?: boolean }): Promise<number> {
+  if (revoke) {
+    await revokeTrust({ workspace: '.' });
+    await print('This folder is not trusted now. Its deny and ask rules still apply.\n');
+    return 0;
+  }
+  const { workspace, settings, scripts } = await trustFolder({ workspace: '.' });
+  if (settings.length + scripts.length === 0) await print(oneLine(`Nothing in ${workspace} needs trust.`));
+  else {
+    const files = scripts.map((path) => oneLine(`Hooks run ${path}`)).join('');
+    await print(`${oneLine(`Trusted in ${workspace}, until any of it changes:`)}${lines(settings)}${files}`);
+  }
+  return 0;
+}

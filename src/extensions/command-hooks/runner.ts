@@ -1,0 +1,122 @@
+// Picks the hooks of an event, checks their scripts and runs them.
+import type { Call, SessionContext } from '../../harness/extension.ts';
+import { Secrets } from '../../harness/redact.ts';
+import { messageOf } from '../../protocol/errors.ts';
+import type { JsonObject } from '../../protocol/messages.ts';
+import type { CommandHook } from '../../protocol/settings.ts';
+import { hookEnvironment } from './environment.ts';
+import { fingerprint } from './fingerprint.ts';
+import { matcherOf } from './matcher.ts';
+import { Processes } from './processes.ts';
+import { nameOf, type Reply, replyOf } from './reply.ts';
+import { programOf, type Scanned, scan } from './scripts.ts';
+import { toClaude } from './shapes.ts';
+import { Transcript } from './transcript.ts';
+
+export interface Occasion {
+  event: string;
+  fields: JsonObject;
+  /** What matchers are tried on, unless there is a call. With neither, every hook of the event runs. */
+  subject?: string;
+  call?: Call;
+  signal?: AbortSignal;
+}
+
+const SECONDS: Record<string, number> = { UserPromptSubmit: 30, SessionEnd: 1.5 };
+const USUAL_SECONDS = 600;
+const GRACE_MS = 1500;
+
+export class HookRunner {
+  readonly transcript: Transcript;
+  /** What hooks in the background have said, until it is taken. */
+  readonly late: Reply[] = [];
+  readonly #session: SessionContext;
+  readonly #processes = new Processes();
+  readonly #scanned = new Map<CommandHook, Scanned>();
+
+  constructor(session: SessionContext) {
+    this.#session = session;
+    this.transcript = new Transcript(session);
+  }
+
+  has(event: string): boolean {
+    return this.#session.settings.hooks.some((hook) => hook.event === event);
+  }
+
+  /** Runs all matching hooks at once. If a script of one has changed, none runs, and the reply is `tampered`. */
+  async run(occasion: Occasion): Promise<(Reply & { tampered?: true })[]> {
+    const hooks = await this.#matching(occasion);
+    if (hooks.length === 0) return [];
+    const hashes = new Map<string, string>();
+    for (const hook of hooks) {
+      const changed = Object.keys(hook.scripts).filter((path) => {
+        if (!hashes.has(path)) hashes.set(path, fingerprint(path));
+        return hashes.get(path) !== hook.scripts[path];
+      });
+      if (changed.length === 0) continue;
+      const name = nameOf(hook);
+      const halt = `${name} was not run, because ${changed.join(', ')} changed. Review that, then run \`hames trust\`.`;
+      return [{ name, halt, tampered: true, warnings: [] }];
+    }
+
+    const input = this.#input(occasion);
+    for (const hook of hooks.filter(({ async }) => async))
+      void this.#runOne(hook, input, undefined).then((reply) => this.late.push(reply));
+    return Promise.all(hooks.filter(({ async }) => !async).map((hook) => this.#runOne(hook, input, occasion.signal)));
+  }
+
+  close(): Promise<void> {
+    return this.#processes.close(GRACE_MS);
+  }
+
+  async #matching({ event, subject, call }: Occasion): Promise<CommandHook[]> {
+    const session = this.#session;
+    const names = call
+      ? [toClaude(call.tool.name, call.input, session).tool_name, call.tool.name]
+      : subject && [subject];
+    const distinct = new Map<string, CommandHook>();
+    for (const hook of session.settings.hooks) {
+      if (hook.event !== event || (names && !names.some(matcherOf(hook.matcher)))) continue;
+      if (hook.if !== undefined) {
+        const { matchesCall } = await import('../permissions/matches-call.ts');
+        if (!call || !(await matchesCall({ text: hook.if, root: hook.root }, call, session))) continue;
+      }
+      const key = JSON.stringify([hook.command, hook.args, hook.root, hook.async === true]);
+      if (!distinct.has(key)) distinct.set(key, hook);
+    }
+    return [...distinct.values()];
+  }
+
+  #input({ event, fields, call }: Occasion): string {
+    const { id, workspace, settings } = this.#session;
+    return JSON.stringify({
+      session_id: id,
+      transcript_path: this.transcript.flush(),
+      cwd: workspace,
+      permission_mode: settings.mode === 'ask' ? 'default' : settings.mode,
+      hook_event_name: event,
+      ...(call && { ...toClaude(call.tool.name, call.input, this.#session), tool_use_id: call.id }),
+      ...fields,
+    });
+  }
+
+  async #runOne(hook: CommandHook, input: string, signal: AbortSignal | undefined): Promise<Reply> {
+    const session = this.#session;
+    const secrets = new Secrets();
+    secrets.add(session.secrets);
+    try {
+      if (!this.#scanned.has(hook)) this.#scanned.set(hook, scan(hook, session.env, []));
+      const exit = await this.#processes.run({
+        words: hook.args ? programOf(hook) : ['bash', '-c', hook.command],
+        cwd: hook.root,
+        env: hookEnvironment(hook, session, this.#scanned.get(hook)!.pythonPath),
+        input,
+        seconds: hook.timeout ?? SECONDS[hook.event] ?? USUAL_SECONDS,
+        signal,
+      });
+      return replyOf(hook, exit, secrets.redact);
+    } catch (error) {
+      return replyOf(hook, { problem: `could not start (${messageOf(error)})` }, secrets.redact);
+    }
+  }
+}

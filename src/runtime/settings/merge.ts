@@ -1,0 +1,44 @@
+import type { Mode, SandboxChoice, Settings } from '../../protocol/settings.ts';
+import type { Entry } from './entries.ts';
+import type { Project, Source } from './sources.ts';
+import { ADDED_FOLDERS, isHook, type Survey, survey } from './survey.ts';
+import type { Standing } from './trust.ts';
+
+export function addedFolders(entries: readonly Entry[]): string[] {
+  return entries.filter(({ key }) => key === ADDED_FOLDERS).map(({ value }) => value as string);
+}
+
+/** Loads nothing where all settings are the user's own and none is a hook. */
+export async function standingOf(found: Survey, project: Project, addDirs: readonly string[]): Promise<Standing> {
+  if (found.gated.size === 0 && !found.entries.some(isHook))
+    return { withheld: new Set(), hooks: new Map(), warnings: [] };
+  return (await import('./trust.ts')).weigh(found, project, (withheld) => [
+    ...addDirs,
+    ...addedFolders(found.entries.filter((entry) => !withheld.has(entry))),
+  ]);
+}
+
+export function hooksAreOff(applying: readonly Entry[]): boolean {
+  return applying.findLast(({ key }) => key === 'disableAllHooks')?.value === true;
+}
+
+/** Lays the files over the settings: lists add up, and of other values the strongest holds. */
+export async function mergeFiles(settings: Settings, sources: readonly Source[], project: Project): Promise<void> {
+  const found = survey(sources, project);
+  const { withheld, hooks, warnings } = await standingOf(found, project, settings.addDirs);
+  const applying = found.entries.filter((entry) => !withheld.has(entry));
+  for (const { key, value, place, source } of applying) {
+    const [section, name = ''] = key.split('.');
+    const text = typeof value === 'string' ? value : JSON.stringify(value);
+    if (key === 'model') settings.model = text;
+    else if (key === 'sandbox') settings.sandbox = value as SandboxChoice;
+    else if (key === 'permissions.defaultMode') settings.mode = value as Mode;
+    else if (section === 'providers') settings.providers[name] = { baseURL: text };
+    else if (section === 'network') settings[name === 'allow' ? 'allowNet' : 'forward'].push(text);
+    else if (section === 'permissions' && (name === 'allow' || name === 'ask' || name === 'deny'))
+      settings[name].push({ text, root: source.root, source: place });
+  }
+  settings.addDirs = [...new Set([...addedFolders(applying), ...settings.addDirs])];
+  if (!hooksAreOff(applying)) settings.hooks = [...hooks.values()];
+  settings.warnings.push(...found.warnings, ...warnings);
+}

@@ -1,0 +1,85 @@
+import { resolve } from 'node:path';
+import type { Json } from '../../protocol/messages.ts';
+import { withoutLogins } from '../../sandbox/credentials.ts';
+import { defaultDataDir, realFolder } from '../places.ts';
+import type { Entry } from './entries.ts';
+import { addedFolders, hooksAreOff, standingOf } from './merge.ts';
+import { findSources, keptFor, type Project } from './sources.ts';
+import { isHook, survey } from './survey.ts';
+import { grant, revoke } from './trust.ts';
+
+export interface FolderOptions {
+  workspace: string;
+  /** By default `process.env`. */
+  env?: NodeJS.ProcessEnv;
+  /** By default `hames` in the XDG data folder. */
+  dataDir?: string;
+}
+
+/** One value, or one item of a list. */
+export interface Setting {
+  /** Such as `permissions.deny` or `hooks.Stop`. */
+  key: string;
+  value: Json;
+  /** `FILE:LINE`, or `default`. */
+  source: string;
+  /** `overridden` by a stronger file or by `disableAllHooks`; an `untrusted` one awaits `hames trust`. */
+  state: 'applies' | 'overridden' | 'untrusted';
+}
+
+export interface SettingsReport {
+  workspace: string;
+  /** The user's own file for this project, where "always" answers go. It may not exist yet. */
+  ownFile: string;
+  /** Weakest first. */
+  settings: Setting[];
+  warnings: string[];
+}
+
+export interface Trusted {
+  workspace: string;
+  settings: Setting[];
+  /** The files and folders that hooks run. */
+  scripts: string[];
+}
+
+const SINGLE = /^(?:model|sandbox|disableAllHooks|permissions\.defaultMode|providers\..*)$/;
+
+function projectOf({ workspace, env = process.env, dataDir = defaultDataDir(env) }: FolderOptions): Project {
+  return { workspace: realFolder(workspace, 'workspace', env), env, dataDir: resolve(dataDir) };
+}
+
+function shown({ key, value, place }: Entry, state: Setting['state'] = 'applies'): Setting {
+  // Of an address, the host is what matters; a login before it can both leak and mislead.
+  return { key, value: key.startsWith('providers.') ? withoutLogins(value as string) : value, source: place, state };
+}
+
+export async function describeSettings(options: FolderOptions): Promise<SettingsReport> {
+  const project = projectOf(options);
+  const found = survey(findSources(project), project);
+  const { withheld, warnings } = await standingOf(found, project, []);
+  const applying = found.entries.filter((entry) => !withheld.has(entry));
+  const strongest = new Map(applying.map((entry) => [entry.key, entry]));
+  const off = hooksAreOff(applying);
+  const settings = found.entries.map((entry) => {
+    const overridden = SINGLE.test(entry.key) ? strongest.get(entry.key) !== entry : off && isHook(entry);
+    return shown(entry, withheld.has(entry) ? 'untrusted' : overridden ? 'overridden' : 'applies');
+  });
+  if (!strongest.has('permissions.defaultMode'))
+    settings.unshift({ key: 'permissions.defaultMode', value: 'auto', source: 'default', state: 'applies' });
+  const { workspace, dataDir } = project;
+  const ownFile = keptFor(workspace, dataDir, 'settings.json');
+  return { workspace, ownFile, settings, warnings: [...found.warnings, ...warnings] };
+}
+
+export async function trustFolder(options: FolderOptions): Promise<Trusted> {
+  const project = projectOf(options);
+  const found = survey(findSources(project), project);
+  const scripts = await grant(found, project, addedFolders(found.entries));
+  const settings = [...found.gated.values()].flat().map((entry) => shown(entry));
+  return { workspace: project.workspace, settings, scripts };
+}
+
+export function revokeTrust(options: FolderOptions): void {
+  revoke(projectOf(options));
+}

@@ -1,0 +1,69 @@
+// Where settings files are. This is on the start-up path, and only looks whether they exist.
+import { createHash } from 'node:crypto';
+import { existsSync, lstatSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, isAbsolute, join } from 'node:path';
+
+export interface Project {
+  workspace: string;
+  env: NodeJS.ProcessEnv;
+  dataDir: string;
+}
+
+export interface Source {
+  path: string;
+  format: 'hames' | 'claude' | 'mcp';
+  /** The folder that a leading `/` in its rules stands for. */
+  root: string;
+  /** The folder that must be trusted. Absent for the user's own files. */
+  folder?: string;
+}
+
+const IN_A_FOLDER = [
+  ['.claude/settings.json', 'claude'],
+  ['.claude/settings.local.json', 'claude'],
+  ['.hames/settings.json', 'hames'],
+  ['.mcp.json', 'mcp'],
+] as const;
+
+export function homeOf(env: NodeJS.ProcessEnv): string {
+  return env.HOME || homedir();
+}
+
+/** The root of the repository that holds the workspace, or else the workspace. */
+export function topOf(workspace: string): string {
+  for (let folder = workspace; ; folder = dirname(folder)) {
+    if (existsSync(join(folder, '.git'))) return folder;
+    if (folder === '/') return workspace;
+  }
+}
+
+/** A file that hames keeps about a folder, out of the agent's reach. */
+export function keptFor(folder: string, dataDir: string, name: string): string {
+  return join(dataDir, 'projects', createHash('sha256').update(folder).digest('hex').slice(0, 32), name);
+}
+
+/** What cannot be looked at counts as there, so that reading it says why. */
+function isThere(path: string): boolean {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== 'ENOTDIR';
+  }
+}
+
+/** The settings files that exist, weakest first. */
+export function findSources({ workspace, env, dataDir }: Project): Source[] {
+  const home = homeOf(env);
+  const config = env.XDG_CONFIG_HOME && isAbsolute(env.XDG_CONFIG_HOME) ? env.XDG_CONFIG_HOME : join(home, '.config');
+  const all: Source[] = [
+    { path: join(home, '.claude/settings.json'), format: 'claude', root: join(home, '.claude') },
+    { path: join(config, 'hames/settings.json'), format: 'hames', root: join(config, 'hames') },
+    ...[...new Set([topOf(workspace), workspace])].flatMap((folder) =>
+      IN_A_FOLDER.map(([name, format]) => ({ path: join(folder, name), format, root: folder, folder })),
+    ),
+    { path: keptFor(workspace, dataDir, 'settings.json'), format: 'hames', root: workspace },
+  ];
+  // In the home folder, the user's file for Claude Code is also the project's.
+  return all.filter(({ path }, index) => (index === 0 || path !== all[0]!.path) && isThere(path));
+}

@@ -1,0 +1,20 @@
+import { matcherOf } from '../../extensions/command-hooks/matcher.ts';
+import { parseForward, parseGrant } from '../../extensions/network/grants.ts';
+import { parseRule } from '../../extensions/permissions/rule.ts';
+
+/** Loosest first. */
+export const MODES: readonly string[] = ['bypassPermissions', 'acceptEdits', 'auto', 'dontAsk', 'ask', 'plan'];
+
+/** Throws an error that gives the right form, if the text under a key has a syntax of its own and breaks it. */
+export function checkText(key: string, text: string): void {
+  if (key === 'permissions.allow') parseRule(text, 'allow');
+  else if (key === 'permissions.ask' || key === 'permissions.deny') parseRule(text, 'deny');
+  else if (key === 'network.allow') parseGrant(text);
+  else if (key === 'network.forward') parseForward(text);
+  else if (key.endsWith('.if')) parseRule(text, 'deny');
+  else if (key.endsWith('.matcher')) matcherOf(text);
+  else if (key.endsWith('.baseURL') && !/^https?:$/.test(URL.parse(text)?.protocol ?? ''))
+    throw new Error(`${key} must be an address that starts with http:// or https://.`);
+  else if (key === 'permissions.defaultMode' && text !== 'default' && !MODES.includes(text))
+    throw new Error(`There is no mode ${JSON.stringify(text)}. Use one of ${MODES.join(', ')}.`);
+}
