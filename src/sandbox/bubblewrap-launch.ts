@@ -1,11 +1,12 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { Writable } from 'node:stream';
 import { explainFailure, notInstalled, notLinux } from './bubblewrap-errors.ts';
 import { Layout } from './bubblewrap-layout.ts';
-import { commandEnvironment, type Environment } from './environment.ts';
+import { confined } from './confined-environment.ts';
+import { commandEnvironment } from './environment.ts';
 import { gitSettingsForHidden } from './git-hidden.ts';
 import type { Launch, LaunchContext, Network } from './instance.ts';
 import { INSIDE } from './mounts.ts';
@@ -14,22 +15,13 @@ import type { Plan } from './plan.ts';
 import { bundledRipgrep, HostPrograms } from './programs.ts';
 import type { SandboxOptions } from './sandbox.ts';
 import { addSettings } from './settings.ts';
+import { strayNotice } from './strays.ts';
 
 /** As process 1, the supervisor gets no signal from inside, and everything ends with it. */
 const ISOLATION = ['--unshare-all', '--die-with-parent', '--new-session', '--as-pid-1', '--cap-drop', 'ALL'];
 const NODE = `${INSIDE}/node/bin/node`;
 const CHANNEL = 5;
 const DEVICES = ['null', 'zero', 'full', 'random', 'urandom', 'tty'];
-
-/** These name things of the host that are not inside, or settings that were copied to their usual place. */
-const HOST_ONLY =
-  /^(?:DISPLAY|WAYLAND_DISPLAY|DOCKER_HOST|XDG_RUNTIME_DIR|XDG_CONFIG_HOME|GIT_CONFIG_GLOBAL|PIP_CONFIG_FILE|npm_config_userconfig)$/i;
-/** Without these, programs use the private home or /tmp. They stay where they name a place that commands can write. */
-const PLACES_TO_WRITE =
-  /^(?:XDG_(?:CACHE|DATA|STATE)_HOME|CARGO_(?:HOME|TARGET_DIR)|GO(?:PATH|CACHE|MODCACHE)|npm_config_cache|(?:PIP|UV)_CACHE_DIR|GRADLE_USER_HOME)$/i;
-
-/** A host that is out of reach stays so, and these programs would otherwise try for a minute before they say it. */
-const NO_RETRIES: Environment = { npm_config_fetch_retries: '0', PIP_RETRIES: '0', CARGO_NET_RETRY: '0' };
 
 export async function prepareBubblewrap(plan: Plan, options: SandboxOptions, context: LaunchContext): Promise<Launch> {
   if (process.platform !== 'linux') throw notLinux(process.platform);
@@ -68,7 +60,8 @@ export async function prepareBubblewrap(plan: Plan, options: SandboxOptions, con
     },
   );
   if (gitSettings) env.GIT_CONFIG_SYSTEM = gitSettings;
-  for (const [name, value] of Object.entries(confined(env, plan))) args.push('--setenv', name, value);
+  for (const [name, value] of Object.entries(confined(env, plan, ['write', 'private'])))
+    args.push('--setenv', name, value);
 
   // Not a pipe: if hames died meanwhile, writing to one would end bwrap and leave its child waiting for ever.
   const infoPath = join(context.control, 'info');
@@ -100,6 +93,10 @@ export async function prepareBubblewrap(plan: Plan, options: SandboxOptions, con
     explain: (stderr) => explainFailure(bwrap, stderr),
     confirm: () => layout.confirm(`/proc/${JSON.parse(readFileSync(infoPath, 'utf8'))['child-pid']}`),
     outdated: (policy) => plan.outdated(policy),
+    notices(): string[] {
+      const paths = layout.strays.take();
+      return paths.length > 0 ? [strayNotice(paths)] : [];
+    },
     displaced: () => layout.displaced(),
   };
 }
@@ -120,16 +117,4 @@ async function argsForRoot({ folders }: LaunchContext, programs: HostPrograms): 
   const canUse = attempt(() => closeSync(openSync(join(folder, 'null'), 'r')) ?? true);
   const copies = canUse ? DEVICES.flatMap((name) => ['--dev-bind-try', join(folder, name), `/dev/${name}`]) : [];
   return ['--remount-ro', '/proc', ...copies];
-}
-
-function confined(env: Environment, { mounts, home }: Plan): Environment {
-  const result: Environment = { ...NO_RETRIES };
-  for (const [name, value] of Object.entries(env)) {
-    if (HOST_ONLY.test(name)) continue;
-    const kind = PLACES_TO_WRITE.test(name) ? mounts.at(resolve('/', value))?.kind : 'write';
-    if (kind === 'write' || kind === 'private') result[name] = /^(?:TMPDIR|TMP|TEMP)$/.test(name) ? '/tmp' : value;
-  }
-  // The user's own spelling stays, where it leads to the same place.
-  if (!result.HOME || route(result.HOME)?.real !== home) result.HOME = home;
-  return result;
 }

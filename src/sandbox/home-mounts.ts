@@ -6,9 +6,9 @@ import { entriesOf, entryAt, route, within } from './paths.ts';
 const MAX_HOME_ENTRIES = 1000;
 const CACHES = ['.cache', '.npm', '.cargo'];
 
-/** Snaps keep their dot folders, browser profiles among them, in ~/snap. */
+/** Snaps keep their dot folders, browser profiles among them, in ~/snap. On macOS, logins are in ~/Library. */
 export function isDotEntry(name: string): boolean {
-  return name.startsWith('.') || name === 'snap';
+  return name.startsWith('.') || name === (process.platform === 'darwin' ? 'Library' : 'snap');
 }
 
 export function dotEntriesOf(home: string): string[] {

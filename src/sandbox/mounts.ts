@@ -14,8 +14,11 @@ export type Mount =
   | { kind: 'read'; path: string; guarded?: string; watch?: boolean }
   /** A writable folder of the sandbox's own. */
   | { kind: 'private'; path: string; store: 'tmp' | `home${string}` }
-  /** Nothing, where the host has something. With `isClosed`, a folder does not look empty but cannot be opened. */
-  | { kind: 'hidden'; path: string; isClosed?: boolean }
+  /**
+   * Nothing, where the host has something. With `isClosed`, a folder does not look empty but cannot be opened. With
+   * `isWay`, it only leads to a granted folder.
+   */
+  | { kind: 'hidden'; path: string; isClosed?: boolean; isWay?: boolean }
   | { kind: 'link'; path: string; target: string }
   /** Text in place of the host's file. */
   | { kind: 'file'; path: string; text: string };
@@ -74,7 +77,8 @@ export class Mounts {
 /** Folders through which commands would reach the host's sockets, devices or kernel. */
 export function isSharedFolder(path: string): boolean {
   return (
-    /^\/(?:|tmp|var|var\/tmp|dev|dev\/shm|run|run\/user(?:\/\d+)?)$|^\/(?:proc|sys)(?:\/|$)/.test(path) ||
-    within(path, INSIDE)
+    /^\/(?:|private|(?:private\/)?(?:tmp|var|var\/tmp)|dev|dev\/shm|run|run\/user(?:\/\d+)?)$|^\/(?:proc|sys)(?:\/|$)/.test(
+      path,
+    ) || within(path, INSIDE)
   );
 }

@@ -49,7 +49,10 @@ _h_run() {
 _h_processes() {
   local pattern=$1 folder text
   if [[ ! -r /proc/self/stat ]]; then
-    ps -A -o pid= -o ppid= -o pgid= -o state= | while read -r pid parent group state; do
+    # Seatbelt does not run ps, which is setuid on macOS. Then only the groups that are known can be followed.
+    text=$(ps -A -o pid= -o ppid= -o pgid= -o state=) ||
+      text=$(for group in $groups; do kill -0 -- "-$group" && echo "$group 1 $group S"; done)
+    [[ $text ]] && echo "$text" | while read -r pid parent group state; do
       [[ $state == Z* ]] || echo "$pid $parent $group 0"
     done
     return
