@@ -44,6 +44,25 @@ export interface FileChanges {
   more?: number;
 }
 
+/** Work of the agent's that led from the checkpoint `before` to the next. Steps are the `seq`s of their `step_start`. */
+export interface Work {
+  before: string;
+  first: number;
+  last: number;
+  /** What else may have written: a job, or anything at all after hames died, perhaps long before it looked again. */
+  doubt?: 'job' | 'crash' | 'old_crash';
+}
+
+/** A change to the workspace that takes back others. It is logged before the first file is touched. */
+export interface Undo {
+  before: string;
+  after: string;
+  /** By the `seq` of a checkpoint or an undo: whether it is now taken back, or else the paths of it that still stand. */
+  undone: Record<number, boolean | string[]>;
+  /** It takes back an earlier undo. */
+  redo?: true;
+}
+
 /** Something that the user is asked to approve. */
 export interface Question {
   /** `call` for a tool call. Extensions have their own, such as `plan`, `host`, `credential` and `change`. */
@@ -105,6 +124,13 @@ export type EventData =
   | { type: 'tool_result'; callId: string; name: string; status: ResultStatus; content: Part[]; data?: JsonObject }
   /** What changed in the workspace since the scan before. `step` is the `seq` of the last step it covers. */
   | ({ type: 'files_changed'; step: number } & FileChanges)
+  /** The whole workspace, as an id in the checkpoint store. Without `work`, the user made whatever differs. */
+  | { type: 'checkpoint'; tree: string; work?: Work }
+  | ({ type: 'undo' } & Undo)
+  /** The latest undo has written all of its files. */
+  | { type: 'undo_end' }
+  /** What came before was copied from another session. If it `moved` to another folder, none of that can be undone. */
+  | { type: 'fork'; of: string; step: number; moved?: true }
   | ({ type: 'turn_end' } & Ending)
   /** Whatever an extension or a custom loop wants to remember. */
   | { type: 'custom'; name: string; data: Json };
