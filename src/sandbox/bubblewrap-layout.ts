@@ -18,9 +18,11 @@ import { entryAt } from './paths.ts';
 import type { Pin } from './pins.ts';
 import type { Plan } from './plan.ts';
 import type { SandboxOptions } from './sandbox.ts';
+import { Strays } from './strays.ts';
 
 /** Turns a plan into bubblewrap's mounts, and checks that they are, and stay, what the plan meant. */
 export class Layout {
+  readonly strays: Strays = new Strays();
   readonly #plan: Plan;
   readonly #context: LaunchContext;
   readonly #project: string;
@@ -52,6 +54,7 @@ export class Layout {
 
   /** bwrap goes by paths, and another session's commands may have swapped one for a link while it did. */
   confirm(proc: string): void {
+    this.strays.take();
     // Some hardened systems let nobody look into another process.
     if (!existsSync(`${proc}/root${INSIDE}`)) return;
     this.#root = `${proc}/root`;
@@ -134,6 +137,7 @@ export class Layout {
       case 'read':
         return ['--ro-bind', path, path];
       case 'private':
+        if (mount.store === 'tmp' || mount.store === 'home') this.strays.add(path, this.#storeOf(mount));
         return ['--bind', this.#storeOf(mount), path];
       case 'hidden':
         if (mount.isClosed)

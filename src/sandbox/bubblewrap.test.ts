@@ -202,9 +202,9 @@ describe('private folders', () => {
   });
 
   test('a command that moves the way to the workspace does not send the next one elsewhere', async () => {
-    const workspace = dirname(trial.write(inHome('code/app/a'), ''));
+    const workspace = dirname(trial.write(inHome('.code/app/a'), ''));
     const sandbox = trial.open({ workspace });
-    expect(await run(sandbox, 'mv ~/code ~/moved && mkdir -p ~/code/app')).toEqual([0, '']);
+    expect(await run(sandbox, 'mv ~/.code ~/.moved && mkdir -p ~/.code/app')).toEqual([0, '']);
     expect(await run(sandbox, 'ls')).toEqual([0, 'a\n']);
     expect(sandbox.takeNotices()).toHaveLength(1);
   });

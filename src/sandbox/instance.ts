@@ -40,6 +40,8 @@ export interface Launch extends Launcher {
   confirm?(): void;
   /** A path at which commands no longer see what they should. */
   displaced?(): string | undefined;
+  /** What the model should know of what commands have done since this was last asked. */
+  notices?(): string[];
   /** Why this launch cannot obey a policy's `readOnly`, `writesAsk`, `hidden` or `frozen`. Asked before each command. */
   outdated?(policy: SandboxPolicy): string | undefined;
 }
@@ -123,6 +125,10 @@ export class Instance {
 
   run(command: string, options: ExecOptions): Promise<Command> {
     return this.#supervisor!.run(command, options).catch((error: unknown) => Promise.reject(asHamesError(error)));
+  }
+
+  notices(): string[] {
+    return this.#launch?.notices?.() ?? [];
   }
 
   async stop(): Promise<void> {

@@ -60,7 +60,7 @@ export class LocalSandbox implements Sandbox {
   }
 
   takeNotices(): string[] {
-    const notices = [...this.#notices];
+    const notices = [...this.#notices, ...(this.#instance?.notices() ?? [])];
     this.#notices.clear();
     return notices;
   }

@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { dirname, isAbsolute, join, resolve } from 'node:path';
+import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { HamesError } from '../protocol/errors.ts';
 import { addOtherWorktrees, addRepository } from './git-mounts.ts';
 import { addReadOnlyHome, addWritableHome, dotEntriesOf } from './home-mounts.ts';
@@ -85,6 +85,7 @@ export function makePlan(options: SandboxOptions, first?: Plan, policy: SandboxP
   const toolchains = addToolchains(mounts, env, home, own);
   for (const path of own) if (mounts.showsHost(path) && entryAt(path)) mounts.add({ kind: 'hidden', path });
   addOtherWorktrees(mounts);
+  closeWays(mounts, granted);
 
   const restrictions = new Restrictions(policy, mounts, workspace);
   const restricted = restrictions.apply();
@@ -116,6 +117,19 @@ function whyNotWritable(folder: string, home: string, own: readonly string[]): s
   if (folder === home) return 'your credentials';
   if (own.some((path) => folder === path || within(folder, join(path, 'sandbox')))) return "hames's own files";
   return undefined;
+}
+
+/**
+ * The folders above a granted one would otherwise be private and writable, so `mv report.pdf ..` would seem to work
+ * and lose the file. Those where toolchains keep their caches stay writable.
+ */
+function closeWays(mounts: Mounts, granted: readonly string[]): void {
+  for (const folder of granted) {
+    const around = mounts.at(dirname(folder));
+    if (around?.kind !== 'private' || around.path === dirname(folder)) continue;
+    const [name = ''] = relative(around.path, folder).split('/');
+    if (!/^(?:\.|go$)/.test(name)) mounts.add({ kind: 'hidden', path: join(around.path, name), isWay: true });
+  }
 }
 
 /** A mount cannot be renamed, but the folders above it can, and the next sandbox would then miss what it covers. */

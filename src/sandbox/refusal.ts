@@ -42,6 +42,6 @@ export function refusalOf(
   if (isInHome) {
     return `The workspace is the home folder, so ${isDotPath ? '' : 'it is read-only and '}its dot entries are hidden: ${path} cannot be ${access === 'read' ? 'read' : 'written'}. ${fix}`;
   }
-  if (mount?.kind === 'hidden') return `${path} is hidden in the sandbox, as it may hold credentials.`;
+  if (mount?.kind === 'hidden' && !mount.isWay) return `${path} is hidden in the sandbox, as it may hold credentials.`;
   return `${path} is ${isVisible ? 'read-only in' : 'outside'} the sandbox. ${fix}`;
 }

@@ -76,6 +76,7 @@ export class SocketChannel {
       .catch(() => 1)
       .then((code) => code !== 0 && receiver.kill('SIGKILL'));
     const isWhole = await received;
+    receiver.kill('SIGKILL');
     if (!isWhole) await opener.then((command) => command.kill()).catch(() => {});
     await opened;
     if (isWhole) return offers;

@@ -24,7 +24,8 @@ process.channel.ref();
 /**
  * Runs outside, between the opener and hames. A command that may trace processes can take the opener's place, and a
  * bad message or descriptor ends the Node that reads it. So this one does the reading, and passes on only TCP sockets,
- * port numbers and error codes. Node has no public way to open a second channel, hence `_forkChild`.
+ * port numbers and error codes. Node has no public way to open a second channel, hence `_forkChild`. hames ends it:
+ * if it left by itself, hames could fail to acknowledge a socket that it had yet to read.
  */
 export const RECEIVER_SCRIPT = `
 const { id, most } = JSON.parse(process.argv[1]);
@@ -39,7 +40,6 @@ process.on('message', function receive(message, handle) {
     require('node:child_process')._forkChild(4, 'json');
     process.channel.ref();
     for (const offer of [...offers, [{ isLast: true }]]) await new Promise((sent) => process.send(offer[0], offer[1], sent));
-    process.exit();
   });
   process.disconnect();
 });`;

@@ -31,7 +31,6 @@ export class Baseline {
   readonly #sandbox: Sandbox;
   readonly #walk: Walk;
   readonly #outer: RawPath | undefined;
-  readonly #writable = new Map<RawPath, boolean>();
   /** Every version that was trusted, with its path. */
   readonly #history: [RawPath, Version][] = [];
   readonly #locked = new Set<RawPath>();
@@ -47,10 +46,7 @@ export class Baseline {
 
   survey(): Survey {
     const { workspace, trusted } = this;
-    const canWrite = (path: RawPath): boolean => {
-      if (!this.#writable.has(path)) this.#writable.set(path, !this.#sandbox.refusal(shownPath(path), 'write'));
-      return this.#writable.get(path)!;
-    };
+    const canWrite = (path: RawPath): boolean => !this.#sandbox.refusal(shownPath(path), 'write');
     const ground: Ground = { workspace, trusted, canWrite, outer: this.#outer, repositories: this.#walk.repositories };
     return new Survey(ground);
   }
