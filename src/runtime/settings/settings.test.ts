@@ -88,6 +88,7 @@ describe('files', () => {
     [CLAUDE, '{"permissions": {\n"deny": "Bash"}}', /:2: permissions.deny must be a list/],
     [CLAUDE, '{"permissions": {"deny": [\n\n"Bash(rm *"]}}', /:3: .*closing bracket/],
     [CLAUDE, '{"permissions": {"deny": ["Bahs(rm *)"]}}', /Did you mean Bash/],
+    [CLAUDE, '{"permissions": {"deny": ["Bash(rm\u00a0*)"]}}', /no-break/],
     [CLAUDE, '{"Permission": {}}', /Did you mean "permissions"/],
     [CLAUDE, '{"permissions": {"denied": []}}', /Did you mean "deny"/],
     [CLAUDE, '{"deny": ["Bash"]}', /belongs in "permissions"/],
@@ -210,6 +211,8 @@ describe('trust', () => {
     expect(await here.load()).toMatchObject({ hooks: [], mode: 'auto' });
     const strict = project({ [CLAUDE]: { permissions: { defaultMode: 'plan' } } });
     expect(await strict.load()).toMatchObject({ mode: 'plan', warnings: [] });
+    strict.put(USER, { permissions: { defaultMode: 'ask' } });
+    expect((await strict.load()).mode).toBe('ask');
   });
 
   test('a reformat or a new deny rule keeps trust; a new grant or server does not', async () => {

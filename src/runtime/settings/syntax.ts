@@ -7,6 +7,8 @@ export const MODES: readonly string[] = ['bypassPermissions', 'acceptEdits', 'au
 
 /** Throws an error that gives the right form, if the text under a key has a syntax of its own and breaks it. */
 export function checkText(key: string, text: string): void {
+  if (/^permissions\.(?:ask|deny)$|\.(?:if|matcher)$/.test(key) && /[\u00a0\u200b]/.test(text))
+    throw new Error(`${key} holds a no-break or zero-width space, so it would match nothing. Type it again.`);
   if (key === 'permissions.allow') parseRule(text, 'allow');
   else if (key === 'permissions.ask' || key === 'permissions.deny') parseRule(text, 'deny');
   else if (key === 'network.allow') parseGrant(text);
