@@ -1,7 +1,7 @@
 // Matches `Bash(pattern)` against the parts of a command: broadly for a guard, and narrowly for an allow.
 import { fits } from './rules.ts';
 import type { Part, Script } from './script.ts';
-import { HOLE, programOf, type Word } from './word.ts';
+import { HOLE, isKnown, programOf, type Word } from './word.ts';
 
 /** `maybe` if it depends on what is only known at run time. */
 export type Match = 'yes' | 'maybe' | undefined;
@@ -38,7 +38,8 @@ function spellingsOf(part: Part): string[] {
   const program = programOf(words).toLowerCase();
   const from = (at: number): string => (at < words.length ? `${program} ${join(words.slice(at), 'text')}` : program);
   // A part whose program is unknown has made the whole command ask already.
-  const all = program.includes(HOLE) ? [] : [written(part), join(words, 'text'), from(1)];
+  const all = program.includes(HOLE) ? [] : [written(part), from(1)];
+  if (isKnown(words[0]!)) all.push(join(words, 'text'));
   for (let at = 1; all.length > 0 && /^[-+]/.test(words[at]?.text ?? '');) {
     if (at > MOST_OPTIONS) {
       all.push(`${program} ${HOLE}`);

@@ -1,4 +1,6 @@
 // Which rules speak of which tools. It is on the start-up path.
+import type { SessionContext } from '../../harness/extension.ts';
+import type { Tool } from '../../harness/tool.ts';
 import type { Rule } from '../../protocol/settings.ts';
 import { type ParsedRule, parseRule, READERS, WRITERS } from './rule.ts';
 import { hamesName } from './tool-names.ts';
@@ -55,4 +57,9 @@ export function isCommandRule({ tool, pattern }: ParsedRule): boolean {
 /** For the model and the user. */
 export function describe({ text, source }: Rule): string {
   return `the rule ${text} (${source})`;
+}
+
+/** Whether a tool is hames's own for commands or files, and not one of the user's with the same name. */
+export function isBuiltIn({ name, keepsWording }: Tool, { sandbox }: SessionContext): boolean {
+  return Boolean(sandbox && keepsWording) && ['bash', 'job', ...READERS, ...WRITERS].includes(name);
 }

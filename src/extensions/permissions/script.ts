@@ -25,7 +25,7 @@ export interface Target {
 
 export interface Script {
   parts: Part[];
-  redirects: Target[];
+  redirects: (Target & { appends: boolean })[];
   /** Every folder that a part may run in. */
   folders: Set<string>;
   /** Each list, pipeline and command as written, for rules that hold an operator. */
@@ -113,9 +113,12 @@ class Reader {
       case 'Redirect':
         this.#redirect(node);
         break;
-      case 'Word':
-        this.#holdsCode ||= /\$\(|`/.test(wordOf(node).text);
+      case 'Word': {
+        const { text } = wordOf(node);
+        const subscript = text.search(/\[|=\(/);
+        this.#holdsCode ||= subscript >= 0 && /\$\(|`/.test(text.slice(subscript));
         break;
+      }
       case 'Assignment':
         if (CODE_VARIABLES.test(node.name)) this.giveUp(`bash runs what ${node.name} holds`);
         if (node.index || node.value.type === 'ArrayValue') this.#evaluate();
@@ -158,7 +161,7 @@ class Reader {
     const access = operator.includes('>') ? 'write' : 'read';
     // Bash connects to /dev/tcp/HOST/PORT, and /dev/stdout opens anew whatever was put there.
     if (access === 'read' && (descriptor || /^\/dev\/|\0/.test(word.text))) this.#script.opaque = true;
-    this.#script.redirects.push({ word, access, folder: this.#folder });
+    this.#script.redirects.push({ word, access, folder: this.#folder, appends: operator.endsWith('>>') });
   }
 
   #command(node: Command, parent: Part | undefined): void {

@@ -1,0 +1,72 @@
+import { ask } from '../../harness/approvals.ts';
+import type { SessionContext } from '../../harness/extension.ts';
+import type { Turn } from '../../harness/turn.ts';
+import type { Answer, SessionEvent } from '../../protocol/events.ts';
+
+const NOTES = {
+  planning:
+    'Plan mode is on: the workspace is read-only until the user approves a plan. Investigate first. Then end your ' +
+    'turn with the whole plan: what you would change and where, how you would check it, and any open question.',
+  revising:
+    'The user did not approve the plan. Plan mode stays on. End your turn with the whole plan, revised. Reason:',
+  approved: 'The user approved the plan, and the workspace is writable. Carry it out now.',
+  over: 'Plan mode is off, and the workspace is writable.',
+};
+type Told = keyof typeof NOTES;
+
+/** Plan mode, as a fold over the log: each step is an event, so any process can take the next. */
+export class Plan {
+  readonly #session: SessionContext;
+  /** What the model last heard. */
+  #told: Told = 'over';
+  #toldSinceInput = false;
+  /** The question about the latest plan, and its answer. */
+  #request: number | undefined;
+  #answer: Answer | undefined;
+
+  constructor(session: SessionContext) {
+    this.#session = session;
+  }
+
+  get isOn(): boolean {
+    return this.#session.settings.mode === 'plan' && !this.#answer?.approved;
+  }
+
+  onEvent(event: SessionEvent): void {
+    if (event.type === 'input') [this.#toldSinceInput, this.#request, this.#answer] = [false, undefined, undefined];
+    else if (event.type === 'approval_request' && event.kind === 'plan') this.#request = event.seq;
+    else if (event.type === 'approval' && event.request === this.#request) this.#answer ??= event;
+    else if (event.type === 'note' && event.source === 'plan') {
+      [this.#told, this.#toldSinceInput] = [event.data as Told, true];
+      if (this.#told === 'revising') this.#request = this.#answer = undefined;
+    }
+  }
+
+  /** Tells the model whatever it has yet to hear. */
+  async tell(): Promise<void> {
+    const believesOn = this.#told === 'planning' || this.#told === 'revising';
+    const { approved, reason } = this.#answer ?? {};
+    if (!this.isOn) {
+      if (believesOn) await this.#note(approved ? 'approved' : 'over', approved && reason ? `They add: ${reason}` : '');
+    } else if (reason?.trim()) await this.#note('revising', reason);
+    else if (!believesOn || !this.#toldSinceInput) await this.#note('planning', '');
+  }
+
+  async beforeStop(turn: Turn): Promise<void> {
+    if (this.isOn && this.#request === undefined && !turn.history.needsReply) {
+      const reason = 'In plan mode nothing changes until you approve a plan.';
+      await ask(turn, {
+        kind: 'plan',
+        title: 'Carry out this plan',
+        reason,
+        detail: turn.tally.text,
+        waits: 'at_stop',
+      });
+    }
+    if (this.#answer) await this.tell();
+  }
+
+  async #note(told: Told, more: string): Promise<void> {
+    await this.#session.append({ type: 'note', source: 'plan', text: `${NOTES[told]} ${more}`.trim(), data: told });
+  }
+}

@@ -1,0 +1,106 @@
+// What the user is shown of a call, and the files that an approval of it rests on.
+import { posix } from 'node:path';
+import type { Call, Preview } from '../../harness/extension.ts';
+import type { Turn } from '../../harness/turn.ts';
+import { clip, plural } from '../../protocol/text.ts';
+import { type Entry, hashOf, inspect } from '../../sandbox/files.ts';
+import { type EditInput, planEdit } from '../../tools/files/edit.ts';
+import { decode } from '../../tools/files/encoding.ts';
+import { FILE_BYTES, oneLine } from '../../tools/files/locate.ts';
+import { isPath } from './judging.ts';
+import type { Part } from './script.ts';
+import { operandsOf, programOf, type Word } from './word.ts';
+import { SHELLS } from './wrappers.ts';
+
+const MOST_DETAIL = 32 * 1024;
+const MOST_EDITS = 2000;
+const MOST_FILES = 50;
+const INTERPRETERS = /^(source|\.|python[\d.]*|node|tsx|deno|bun|ruby|perl|php|lua|Rscript)$/;
+const SCRIPT = /\.([cm]?[jt]s|py|rb|pl|php|lua|sh|bash|mk)$/;
+/** The files from which a program takes what it runs. */
+const RECIPES = new Map([
+  ...['npm', 'pnpm', 'yarn', 'bun'].map((name): [string, string[]] => [name, ['package.json']]),
+  ['make', ['GNUmakefile', 'makefile', 'Makefile']],
+  ['just', ['justfile', 'Justfile']],
+]);
+
+export async function preview({ tool, input }: Call, turn: Turn): Promise<Partial<Preview> | undefined> {
+  if (tool.name === 'bash') return previewCommand(input.command as string, turn);
+  const path = (input.path as string | undefined) || '.';
+  if (tool.name === 'job' || !isPath(path)) return undefined;
+  const entry = await inspect(turn.sandbox!, path, tool.readOnly ? 0 : FILE_BYTES, turn.signal);
+  const { named, resolved } = entry;
+  const pattern = input.pattern === undefined ? '' : ` ${JSON.stringify(input.pattern)} in`;
+  const title = `${tool.name}${pattern} ${oneLine(resolved)}${named === resolved ? '' : ` (through ${oneLine(named)})`}`;
+  // A read rests only on which file it is.
+  if (tool.readOnly) return { title, files: { [resolved]: entry.kind } };
+  const before = decode(entry.bytes).body.toString();
+  const texts = tool.name === 'write' ? [before, input.content as string] : edited(entry, before, input as never);
+  return { title, detail: await diffOf(resolved, texts[0]!, texts[1]!), files: { [resolved]: stateOf(entry) } };
+}
+
+function edited({ resolved, bytes }: Entry, before: string, input: EditInput): string[] {
+  try {
+    return [before, decode(planEdit({ label: resolved, bytes }, input, false).bytes).body.toString()];
+  } catch {
+    // The edit will fail and say why.
+    return [input.old_string, input.new_string];
+  }
+}
+
+async function diffOf(path: string, before: string, after: string): Promise<string> {
+  const { structuredPatch } = await import('diff');
+  const options = { context: 3, maxEditLength: MOST_EDITS, stripTrailingCr: true };
+  const hunks = structuredPatch(path, path, before, after, undefined, undefined, options)?.hunks;
+  const body = hunks
+    ?.map(({ oldStart, oldLines, newStart, newLines, lines }) =>
+      [`@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`, ...lines].join('\n'),
+    )
+    .join('\n');
+  const text = body ?? `[Too many lines change for a diff. The file would hold:]\n${after}`;
+  if (text.length <= MOST_DETAIL) return text;
+  return `${clip(text, MOST_DETAIL)}\n[${plural(text.length - MOST_DETAIL, 'more character')} not shown.]`;
+}
+
+async function previewCommand(command: string, turn: Turn): Promise<Partial<Preview>> {
+  const { parseScript, pathIn } = await import('./script.ts');
+  const { parts, redirects } = parseScript(command);
+  const paths = new Set([
+    ...parts.flatMap((part) => scriptsOf(part).map((word) => pathIn(part.folder, word))),
+    ...redirects.flatMap(({ word, folder, appends }) => (appends ? [] : pathIn(folder, word))),
+  ]);
+  const files: Record<string, string> = {};
+  for (const path of paths.values().filter(isPath).take(MOST_FILES)) {
+    const entry = await inspect(turn.sandbox!, path, FILE_BYTES, turn.signal);
+    files[entry.resolved] = stateOf(entry);
+  }
+  return { title: command, files };
+}
+
+function scriptsOf({ words }: Part): Word[] {
+  const program = programOf(words);
+  const operands = operandsOf(words);
+  const scripts = words[0]!.text.includes('/') ? [words[0]!] : [];
+  if (SHELLS.test(program) || INTERPRETERS.test(program)) {
+    const isInline = words.some(({ text }) => /^-[a-z]*[cm]$/.test(text));
+    scripts.push(...operands.filter(({ text }, at) => (at === 0 && !isInline) || SCRIPT.test(text)));
+  }
+  const after = (option: RegExp): string[] =>
+    words.flatMap(({ text }, at) => {
+      const [name = '', value = words[at + 1]?.text] = text.split('=');
+      return (option.test(name) && value) || [];
+    });
+  const recipes = RECIPES.get(program);
+  const [folder = '.'] = after(/^(-C|--(prefix|directory|dir|cwd))$/);
+  for (const name of recipes ? [...recipes, ...after(/^(-f|--(make|just)?file)$/)] : []) {
+    const text = name.startsWith('/') ? name : posix.join(folder, name);
+    scripts.push({ raw: text, text });
+  }
+  return scripts;
+}
+
+/** Of a file too large to load, the size and the start. */
+function stateOf({ kind, whole, size, bytes }: Entry): string {
+  if (kind !== 'file') return kind;
+  return whole ? hashOf(bytes) : `${size} ${hashOf(bytes)}`;
+}
