@@ -37,6 +37,8 @@ process.on('message', function receive(message, handle) {
     return offers.push([{ port: Number(message.port), code }, handle?.constructor.name === 'TCP' ? handle : undefined]);
   }
   process.off('message', receive).once('disconnect', async () => {
+    // The first channel's listener would otherwise act on the second's acknowledgements too.
+    process.removeAllListeners('internalMessage');
     require('node:child_process')._forkChild(4, 'json');
     process.channel.ref();
     for (const offer of [...offers, [{ isLast: true }]]) await new Promise((sent) => process.send(offer[0], offer[1], sent));
