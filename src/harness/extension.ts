@@ -53,9 +53,9 @@ export interface Hooks {
   /** Sees every event in order, those of earlier processes first. Keep state here, and it survives any crash. */
   onEvent?(event: SessionEvent): void;
   /** Once, before this process's first turn and before its input is logged. Returns events to log, such as notes. */
-  onStart?(source: 'startup' | 'resume'): Awaitable<EventData[] | void>;
+  onStart?(source: 'startup' | 'resume', signal: AbortSignal): Awaitable<EventData[] | void>;
   /** Before any input is logged. A refused prompt is never logged; otherwise these events go before it. */
-  onPrompt?(text: string): Awaitable<{ refuse: string } | EventData[] | void>;
+  onPrompt?(text: string, signal: AbortSignal): Awaitable<{ refuse: string } | EventData[] | void>;
   /** Asked before each command, so it must be quick, and give the same object until something changes. */
   sandboxPolicy?(): Awaitable<SandboxPolicy | undefined>;
   /** Tools to offer; asked before each step. */

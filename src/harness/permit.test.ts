@@ -124,7 +124,10 @@ test.each([
 test('hooks see a session start and each prompt, and a refused prompt is never logged', async () => {
   const { model, open } = setUp(() => 'Yes.');
   const note = (text) => [{ type: 'note', source: 'mine', text }];
-  const hooks = { onStart: note, onPrompt: (text) => (text === 'Bad.' ? { refuse: 'Not that.' } : note('seen')) };
+  const hooks = {
+    onStart: (source) => note(source),
+    onPrompt: (text) => (text === 'Bad.' ? { refuse: 'Not that.' } : note('seen')),
+  };
   const session = await open(hooks);
   await session.run('One.');
   await expect(session.run('Bad.')).rejects.toMatchObject({ code: 'prompt_refused', message: 'Not that.' });

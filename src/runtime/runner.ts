@@ -89,7 +89,8 @@ export class Runner {
     for (let active = this.#active; active; active = this.#active) {
       await active.begun;
       // An answer, or a prompt with a schema of its own, needs a turn of its own.
-      const input = active.accepting && !wake.decision && !wake.output ? await this.#input(wake) : undefined;
+      const input =
+        active.accepting && !wake.decision && !wake.output ? await this.#input(wake, active.signal) : undefined;
       if (input && active.accepting) {
         active.follow(wake.follower, wake.signal);
         await active.join(input);
@@ -121,7 +122,11 @@ export class Runner {
         const output = wake.output ?? (isNew ? undefined : tally.start?.outputSchema);
         const outputSchema = output && (toJsonSchema(output) ?? {});
         const answers = wake.decision ? await answerEvents(this.#parts, this.#approvals.waiting, wake.decision) : [];
-        const events = [...(await this.#opening(damage)), ...answers, ...(await this.#input(wake))];
+        const events = [
+          ...(await this.#opening(damage, active.signal)),
+          ...answers,
+          ...(await this.#input(wake, active.signal)),
+        ];
         await log.append([...events, { type: 'turn_start', model: model().name, limits, grants, outputSchema }]);
         this.#started = true;
         active.open();
@@ -148,19 +153,22 @@ export class Runner {
   }
 
   /** A prompt as events, once the hooks have seen it. */
-  async #input({ prompt }: Wake): Promise<EventData[]> {
+  async #input({ prompt }: Wake, signal: AbortSignal): Promise<EventData[]> {
     if (prompt === undefined) return [];
     const events: EventData[] = [];
     for (const hooks of this.#hooks) {
-      const said = hooks.onPrompt && (await hooks.onPrompt(prompt));
+      const said = hooks.onPrompt && (await hooks.onPrompt(prompt, signal));
       if (said && 'refuse' in said) throw new HamesError('prompt_refused', this.#parts.redact(said.refuse));
+      // A hook that was cut short has not let the prompt through.
+      if (hooks.onPrompt && signal.aborted)
+        throw new HamesError('prompt_refused', 'Interrupted before the hooks had seen the prompt.');
       events.push(...(said ?? []));
     }
     return [...events, { type: 'input', text: prompt }];
   }
 
   /** What goes before a turn's input. */
-  async #opening(damage: string[]): Promise<EventData[]> {
+  async #opening(damage: string[], signal: AbortSignal): Promise<EventData[]> {
     const { workspace = null, settings } = this.#parts;
     const { isEmpty } = this.#log;
     const events: EventData[] = isEmpty ? [{ type: 'session_start', format: FORMAT, version: VERSION, workspace }] : [];
@@ -172,7 +180,7 @@ export class Runner {
     if (this.#started) return events;
     for (const text of settings.warnings) warn('settings', text);
     for (const hooks of this.#hooks) {
-      if (hooks.onStart) events.push(...((await hooks.onStart(isEmpty ? 'startup' : 'resume')) ?? []));
+      if (hooks.onStart) events.push(...((await hooks.onStart(isEmpty ? 'startup' : 'resume', signal)) ?? []));
     }
     return events;
   }

@@ -94,14 +94,14 @@ function attach(session: SessionContext): Hooks {
       else if (event.type === 'tool_result') for (const map of [decided, judged]) map.delete(event.callId);
     },
 
-    async onStart(source: 'startup' | 'resume'): Promise<EventData[]> {
+    async onStart(source: 'startup' | 'resume', signal: AbortSignal): Promise<EventData[]> {
       started = true;
-      const replies = await before({ event: 'SessionStart', subject: source, fields: { source } });
+      const replies = await before({ event: 'SessionStart', subject: source, fields: { source }, signal });
       return eventsOf(replies.map((reply) => ({ ...reply, warnings: noticesOf([reply]) })));
     },
 
-    async onPrompt(prompt: string): Promise<{ refuse: string } | EventData[]> {
-      const replies = await before({ event: 'UserPromptSubmit', fields: { prompt } });
+    async onPrompt(prompt: string, signal: AbortSignal): Promise<{ refuse: string } | EventData[]> {
+      const replies = await before({ event: 'UserPromptSubmit', fields: { prompt }, signal });
       const refuse = replies.find(({ halt }) => halt)?.halt ?? blocksOf(replies);
       return refuse ? { refuse } : eventsOf(replies);
     },
