@@ -37,6 +37,6 @@ export class Planner {
     const start = `Commands run in a sandbox, and by default can write ${writable.join(', ')}`;
     return this.#startsInHome
       ? `${start}. ${network} ${HOME_AS_WORKSPACE}`
-      : `${start} and a private home. System folders are read-only, and the user's other files are hidden. ${network}`;
+      : `${start} and a private home; the user sees neither of those two. Their other files are hidden. ${network}`;
   }
 }
