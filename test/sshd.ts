@@ -4,11 +4,13 @@ import * as fs from 'node:fs';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
+import { attempt } from '../src/sandbox/paths.ts';
 import { quote } from '../src/sandbox/run.ts';
 
 const SSHD = '/usr/sbin/sshd';
 
-export const hasSshd: boolean = fs.existsSync(SSHD);
+/** An account such as `nobody` cannot log in. */
+export const hasSshd: boolean = fs.existsSync(SSHD) && (attempt(() => userInfo().shell?.endsWith('sh')) ?? false);
 
 export interface Sshd {
   /** The home folder of whoever logs in. */

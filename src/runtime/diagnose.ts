@@ -3,10 +3,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { providerSecrets, resolveModel } from '../models/resolve.ts';
 import { messageOf } from '../protocol/errors.ts';
-import { bubblewrapSandbox } from '../sandbox/bubblewrap.ts';
 import { runCommand } from '../sandbox/run.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { defaultDataDir, defaultStore } from './places.ts';
+import { sandboxFactory, SYSTEM_SANDBOX } from './sandboxes.ts';
 
 export interface Finding {
   name: string;
@@ -46,9 +46,10 @@ async function log(dataDir: string): Promise<string> {
 }
 
 async function sandboxFindings(env: NodeJS.ProcessEnv): Promise<Finding[]> {
+  const factory = await sandboxFactory();
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'hames-doctor-')));
   const [workspace, dataDir] = [mkdtempSync(join(scratch, 'work-')), join(scratch, 'data')];
-  const sandbox = bubblewrapSandbox({
+  const sandbox = factory({
     workspace,
     dataDir,
     sessionId: 'doctor',
@@ -58,7 +59,7 @@ async function sandboxFindings(env: NodeJS.ProcessEnv): Promise<Finding[]> {
   });
   try {
     const started = await find('sandbox', () =>
-      firstLine(sandbox, 'echo "bubblewrap, bash $BASH_VERSION"', 'Install bash.'),
+      firstLine(sandbox, `echo "${SYSTEM_SANDBOX}, bash $BASH_VERSION"`, 'Install bash.'),
     );
     if (started.status !== 'ok') return [started];
     return [
