@@ -7,18 +7,25 @@ import { parseScript, type Part } from '../permissions/script.ts';
 /** What usually comes before a push, and sends nothing. */
 const LOCAL_GIT = /^(?:add|commit|status|diff|log|show|branch|checkout|switch|tag|remote|fetch|pull|rev-parse)$/;
 
+function isLocalGit(words: Part['words']): boolean {
+  let at = 1;
+  while (/^-[cC]$/.test(words[at]?.text ?? '')) at += 2;
+  return words[0]?.text === 'git' && LOCAL_GIT.test(words[at]?.text ?? '');
+}
+
 function maySend({ words, transparent }: Part): boolean {
-  return !transparent && !isHarmless(words) && !(words[0]?.text === 'git' && LOCAL_GIT.test(words[1]?.text ?? ''));
+  return !transparent && !isHarmless(words) && !isLocalGit(words);
 }
 
 /**
- * Whether allow rules cover every part of a command that could make a write. If no part could, the write is a job's,
- * and the rules say nothing of it.
+ * Whether allow rules, or the user's approval of the whole, cover every part of a command that could make a write. If
+ * no part could, the write is a job's, and they say nothing of it.
  */
-export function isAllowedCommand(command: string, allow: readonly Rule[]): boolean {
+export function isAllowedCommand(command: string, allow: readonly Rule[] | 'approved'): boolean {
   const { parts, unknown, opaque } = parseScript(command);
   const senders = parts.filter(maySend);
   if (senders.length === 0 && unknown === undefined) return false;
+  if (allow === 'approved') return true;
   const patterns = parsed(allow).flatMap((rule) => (isCommandRule(rule) ? [rule.pattern!] : []));
   if (forWholeTool(allow, 'bash', false) || patterns.some((pattern) => allowsExactly(pattern, command))) return true;
   return unknown === undefined && !opaque && senders.every((part) => patterns.some((pattern) => allows(pattern, part)));

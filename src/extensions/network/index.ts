@@ -18,7 +18,7 @@ export function networkWith(resolve?: Resolver): Extension {
     name: 'network',
     attach(session: SessionContext): Hooks {
       const { sandbox, settings } = session;
-      const ledger = new Ledger();
+      const ledger = new Ledger(session);
       const warned = new Set<string>();
       let credentials: Credential[] = [];
       let closeForwards: (() => void) | undefined;

@@ -1,5 +1,7 @@
+import type { SessionContext } from '../../harness/extension.ts';
 import type { Answer, EventData, SessionEvent } from '../../protocol/events.ts';
 import { clip } from '../../protocol/text.ts';
+import { Plan } from '../permissions/plan.ts';
 
 /** The source of the network's notes and warnings. */
 export const SOURCE = 'network';
@@ -20,10 +22,16 @@ export class Ledger {
   readonly approvedHosts: string[] = [];
   /** The last note on what commands can reach. */
   described: string | undefined;
+  readonly plan: Plan;
   readonly #hosts = new Map<number, string[]>();
   readonly #writes = new Map<number, AskedWrite>();
 
+  constructor(session: SessionContext) {
+    this.plan = new Plan(session);
+  }
+
   apply(event: SessionEvent): void {
+    this.plan.onEvent(event);
     if (event.type === 'approval_request' && event.kind === 'host') {
       this.#hosts.set(event.seq, event.remember?.allowNet ?? []);
     } else if (event.type === 'approval_request' && event.kind === 'credential') {

@@ -317,6 +317,14 @@ describe('writes with a credential', () => {
     expect(outputs[0]).toContain(expected === 'sent' ? 'ok' : 'Not sent: POST');
   });
 
+  test('once the plan is approved, the rules decide again', async () => {
+    const { server, post, place, allowNet } = await api();
+    const options = { allowNet, mode: 'plan' as const, allow: ['Credential'] };
+    const { session } = await open(['I would post it.', bash(post()), 'Done.'], options, place);
+    await session.run('Go.');
+    expect([(await session.approve().result).stopReason, server.seen.length]).toEqual(['done', 1]);
+  });
+
   test('a command that the user has just approved is not asked about again', async () => {
     const { server, post, place, allowNet } = await api();
     const { session } = await run([post()], { allowNet, ask: ['Bash(curl *)'] }, place);

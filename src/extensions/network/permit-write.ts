@@ -33,13 +33,14 @@ function ruleFor(rules: readonly Rule[], target: Target): Rule | undefined {
 /** Whether the user has already said yes to this write, or to the command that makes it. */
 async function isAllowed({ settings, approvals }: Turn, target: Target, call: Call | undefined): Promise<boolean> {
   if (settings.mode === 'bypassPermissions' || ruleFor(settings.allow, target)) return true;
-  if (call && approvals.ofCall(call.id)?.answer?.approved) return true;
-  const command = call?.input.command;
-  if (typeof command !== 'string' || settings.allow.length === 0) return false;
-  return (await import('./allowed-command.ts')).isAllowedCommand(command, settings.allow);
+  if (!call) return false;
+  const { command } = call.input;
+  const isApproved = approvals.ofCall(call.id)?.answer?.approved === true;
+  if (typeof command !== 'string' || (!isApproved && settings.allow.length === 0)) return false;
+  return (await import('./allowed-command.ts')).isAllowedCommand(command, isApproved ? 'approved' : settings.allow);
 }
 
-/** Rejects with a `Refusal` unless a write with a credential may leave. One write at a time, so that none spends another's approval. */
+/** Rejects with a `Refusal` unless the write may leave. Call it for one at a time, so that no two share an approval. */
 export async function permitWrite(
   { target, title, detail, key, signal }: Write,
   turn: Turn | undefined,
@@ -51,7 +52,7 @@ export async function permitWrite(
   const { settings, approvals } = turn;
   const denied = ruleFor(settings.deny, target);
   if (denied) throw refusal(`It is denied by ${describe(denied)}.`);
-  if (settings.mode === 'plan') throw refusal('Nothing may be changed until the user accepts a plan.');
+  if (ledger.plan.isOn) throw refusal('Nothing may be changed until the user accepts a plan.');
 
   const asked = ruleFor(settings.ask, target);
   if (ledger.approvalOf(key) === undefined && (asked || !(await isAllowed(turn, target, call)))) {

@@ -118,6 +118,17 @@ describe('reaching hosts', () => {
     expect(await curl(server.url)).toBe('ok');
   });
 
+  test('a kept connection that the server drops is replaced for a read, but no write is sent twice', async () => {
+    const used = new WeakSet();
+    const server = await site(({ socket }, response) =>
+      used.has(socket) ? socket.destroy() : (used.add(socket), response.end('ok')),
+    );
+    const { curl } = await start();
+    expect([await curl(server.url), await curl(server.url)]).toEqual(['ok', 'ok']);
+    expect(await curl(server.url, '-d', 'x')).toContain('Empty reply');
+    expect(server.seen.map(({ method }) => method)).toEqual(['GET', 'GET', 'GET', 'POST']);
+  });
+
   test('what is no proxy request, or has huge headers, is refused', async () => {
     const { raw } = await start();
     for (const start of ['GET /', 'GET https://a.test/', 'CONNECT a.test', 'CONNECT a.test:0', 'nonsense'])

@@ -116,7 +116,14 @@ export class Relay {
       open: () =>
         secure ? this.#dialler.secure(target) : parent ? this.#dialler.parent(parent) : this.#dialler.direct(target),
     };
-    const answer = await send(request, outgoing, head, () => this.#gate.reached(target));
+    const attempt = (): Promise<IncomingMessage> =>
+      send(request, outgoing, head, () => this.#gate.reached(target)).catch((error: unknown) => {
+        // Each try uses up a kept connection, so this ends.
+        if (error instanceof StaleConnection && !head && isRepeatable(request) && !gone.signal.aborted)
+          return attempt();
+        throw error;
+      });
+    const answer = await attempt();
     if (bound.length === 0) return deliver(answer, response);
     this.#noteRepository(url, answer);
     return deliverMasked(answer, response, this.#mask, request.method === 'HEAD');
@@ -133,6 +140,10 @@ export class Relay {
 /** A kept connection that the server had closed. Clients know to try again when theirs ends the same way. */
 export class StaleConnection extends Error {}
 
+function isRepeatable({ method, headers }: IncomingMessage): boolean {
+  return (method === 'GET' || method === 'HEAD') && !headers['content-length'] && !headers['transfer-encoding'];
+}
+
 function send(
   request: IncomingMessage,
   options: ClientRequestArgs,
@@ -147,7 +158,7 @@ function send(
     outgoing.once('socket', () => onConnected?.());
     outgoing.on('error', (error) => reject(outgoing.reusedSocket ? new StaleConnection(error.message) : error));
     outgoing.once('close', () => {
-      request.unpipe().resume();
+      request.unpipe(outgoing).resume();
       reject(new Error('it closed the connection'));
     });
     if (head?.length) outgoing.write(head);
