@@ -17,14 +17,21 @@ function text(value: string): Part {
   return { type: 'text', text: value };
 }
 
-/** A copy with no lone surrogate in any string or key. */
+function isWellFormed(value: unknown): boolean {
+  if (typeof value === 'string') return value.isWellFormed();
+  if (typeof value !== 'object') return true;
+  for (const key in value)
+    if (!key.isWellFormed() || !isWellFormed((value as Record<string, unknown>)[key])) return false;
+  return true;
+}
+
+/** The value, or a copy of it with no lone surrogate in any string or key. */
 function wellFormed<Value>(value: Value): Value {
-  if (typeof value === 'string') return value.toWellFormed() as Value;
-  if (typeof value !== 'object' || value === null) return value;
-  if (Array.isArray(value)) return value.map(wellFormed) as Value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [key.toWellFormed(), wellFormed(item)]),
-  ) as Value;
+  // JSON spells only a lone surrogate as an escape.
+  const mend = (escape: string): string => (escape === '\\\\' ? escape : '\ufffd');
+  return isWellFormed(value)
+    ? value
+    : (JSON.parse(JSON.stringify(value).replace(/\\\\|\\ud[89a-f]\w\w/g, mend)) as Value);
 }
 
 /** Marks words as the harness's own. A note may quote a program or a file name, which must not be able to end it. */

@@ -56,10 +56,11 @@ export class Runner {
       this.#history.apply(event);
       this.#tally.apply(event);
       this.#approvals.apply(event);
-      for (const hooks of this.#hooks) hooks.onEvent?.(event);
+      for (const fold of folds) fold(event);
       if (isNew) this.#active?.publish(event);
     });
     ({ context: this.#context, hooks: this.#hooks } = parts.attach((...events) => this.#log.append(events)));
+    const folds = this.#hooks.flatMap((hooks) => hooks.onEvent?.bind(hooks) ?? []);
   }
 
   async interrupt(): Promise<void> {
