@@ -120,8 +120,9 @@ describe.runIf(hasSshd)('ssh', () => {
   });
 
   test('a terminal, which would mangle bytes, is refused', async () => {
-    shell = `${sshd.ssh(`-tt -i ${sshd.key}`)} sh`;
-    await expect(trial.open().start()).rejects.toMatchObject(unavailable('so leave out -t\r\n'));
+    // Only root's sshd can give one itself.
+    shell = `${sshd.ssh()} script -qc sh /dev/null`;
+    await expect(trial.open().start()).rejects.toThrow(/so leave out -t$/m);
   });
 });
 
