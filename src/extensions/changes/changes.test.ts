@@ -147,7 +147,7 @@ test('gives up in a home folder, with one warning', async () => {
 function tracked(maxEntries) {
   const [pace, events] = [new Pace(), []];
   const append = async (event) => (events.push(event), pace.fold(event));
-  const tracker = new Tracker({ append }, workspace, pace, { repositories: [] }, maxEntries);
+  const tracker = new Tracker({ append }, workspace, { pace, walk: { repositories: [] }, maxEntries });
   async function step(seq, modelMs, name) {
     pace.fold({ type: 'step_start', seq, time: 0 });
     pace.fold({ type: 'reply', time: modelMs });

@@ -48,16 +48,16 @@ export function readStart(path: RawPath, size: number): Buffer | undefined {
 const fields = new Float64Array(5);
 const words = new Int32Array(fields.buffer);
 /** Unknown to commands, so that none can choose a file's times to make two stamps agree. */
-const SEED = Math.floor(Math.random() * 2 ** 31);
+export const SEED: number = Math.floor(Math.random() * 2 ** 31);
 
 /** One small integer that stands for an entry's identity, size, mode and times. */
-export function stampOf(stats: Stats): number {
+export function stampOf(stats: Stats, seed: number = SEED): number {
   fields[0] = stats.ctimeMs;
   fields[1] = stats.mtimeMs;
   fields[2] = stats.size;
   fields[3] = stats.ino;
   fields[4] = stats.mode;
-  let stamp = SEED;
+  let stamp = seed;
   for (let index = 0; index < words.length; index++) {
     stamp = Math.imul(stamp ^ words[index]!, 0x9e3779b1);
     stamp ^= stamp >>> 15;

@@ -16,10 +16,10 @@ export const changes: Extension = {
     let inTurn = false;
 
     const load = async (): Promise<Tracker> => {
-      const { Tracker } = await import('./tracker.ts');
-      return (tracker ??= new Tracker(session, workspace, pace, walk));
+      const [{ Tracker }, keeper] = await Promise.all([import('./tracker.ts'), walk.keeper?.()]);
+      return (tracker ??= new Tracker(session, workspace, { pace, walk, keeper }));
     };
-    const begin = async (): Promise<void> => (tracker ?? (await load())).beforeWrite();
+    const begin = async (afresh?: boolean): Promise<void> => (tracker ?? (await load())).beforeWrite(afresh);
     const settle = async (): Promise<void> => tracker?.settle();
     Object.assign(walk, { begin, settle, refresh: async (): Promise<void> => tracker?.refresh() });
 
@@ -35,12 +35,15 @@ export const changes: Extension = {
       },
       beforeTool: (call: Call): Promise<void> | void => (call.tool.readOnly ? undefined : begin()),
       onUnknownOutcome: async ({ time, readOnly }: EventOf<'tool_call'>): Promise<string | void> =>
-        readOnly ? undefined : (await import('./since.ts')).changesSince(workspace, time),
+        readOnly
+          ? undefined
+          : ((await walk.sinceCrash?.()) ?? (await import('./since.ts')).changesSince(workspace, time)),
       beforeStop: settle,
       async afterTurn(): Promise<void> {
         inTurn = false;
         await tracker?.endTurn();
       },
+      close: (): void => tracker?.close(),
     };
   },
 };

@@ -1,5 +1,7 @@
-import type { SessionEvent } from '../../protocol/events.ts';
+import type { SessionEvent, Work } from '../../protocol/events.ts';
 import { Background } from './background.ts';
+
+export type Steps = Omit<Work, 'before'>;
 
 /** What the log says about when a scan is needed, and whether there is time for one. Steps are `seq`s. */
 export class Pace {
@@ -7,19 +9,23 @@ export class Pace {
   step = 0;
   /** The latest step that ran any call. */
   called = 0;
-  /** The latest step that may have changed files since the last scan began. */
-  owed: number | undefined;
+  /** The steps that may have changed files since the last scan began. */
+  owed: Steps | undefined;
   /** How long the latest reply took. */
   modelMs = 0;
   /** The user has been told that the workspace is not scanned. */
   warned = false;
   #stepTime = 0;
 
+  owe(last: number, doubt: Steps['doubt'] = this.owed?.doubt): void {
+    this.owed = { first: this.owed?.first ?? last, last, doubt };
+  }
+
   fold(event: SessionEvent): void {
     const ran = this.background.mayRun;
     this.background.fold(event);
     // A job may have written until it ended.
-    if (ran && !this.background.mayRun) this.owed = this.called;
+    if (ran && !this.background.mayRun) this.owe(this.called, 'job');
     if (event.type === 'step_start') {
       this.step = event.seq;
       this.#stepTime = event.time;
@@ -27,7 +33,7 @@ export class Pace {
       this.modelMs = event.time - this.#stepTime;
     } else if (event.type === 'tool_call') {
       this.called = this.step;
-      if (!event.readOnly) this.owed = this.step;
+      if (!event.readOnly) this.owe(this.step);
     } else if (event.type === 'warning' && event.source === 'changes') {
       this.warned = true;
     }

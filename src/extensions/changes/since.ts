@@ -7,7 +7,8 @@ import { Tree, type Change } from './tree.ts';
 const MOST_PATHS = 30;
 const TOO_LARGE = 'The workspace is too large to tell which files changed meanwhile.';
 
-class List {
+/** Paths for a model to read, however many there are. */
+export class List {
   count = 0;
   readonly #paths: string[] = [];
 

@@ -24,6 +24,11 @@ const BESIDE = new Map([
 /** Files by which a cache, a virtualenv, a conda environment or a coverage report declares itself. */
 const MARKS = ['CACHEDIR.TAG', 'pyvenv.cfg', 'conda-meta', 'coverage-final.json', 'lcov-report'];
 
+/** A path inside some repository's `.git` folder, or that folder. */
+export function isInGit(path: string): boolean {
+  return path.startsWith('.git/') || path.includes('/.git/');
+}
+
 interface Names {
   has(name: string): boolean;
 }
@@ -36,7 +41,11 @@ export function isSkippedByContent(names: Names): boolean {
   return MARKS.some((mark) => names.has(mark)) || (names.has('CMakeCache.txt') && !names.has('CMakeLists.txt'));
 }
 
+export function realIfThere(path: string): string {
+  return existsSync(path) ? realpathSync.native(path) : path;
+}
+
 /** Such a workspace is not scanned at all: it is vast, and other programs write to it all the time. */
-export function isHomeOrRoot(workspace: string): boolean {
-  return workspace === '/' || (existsSync(homedir()) && workspace === realpathSync(homedir()));
+export function isHomeOrRoot(workspace: string, env: NodeJS.ProcessEnv = process.env): boolean {
+  return workspace === '/' || workspace === realIfThere(env.HOME || homedir());
 }

@@ -167,8 +167,8 @@ test('lets other work run, can be stopped, and then goes on without losing a cha
 
 test('gives up past its cap', async () => {
   put('a', 'b', 'c/d');
-  expect(await new Tree(root, 4).scan()).toBe('done');
-  expect(await new Tree(root, 3).scan()).toBe('too_large');
+  expect(await new Tree(root, { maxEntries: 4 }).scan()).toBe('done');
+  expect(await new Tree(root, { maxEntries: 3 }).scan()).toBe('too_large');
 });
 
 test('after any operations, the changes add up to what is on the disk', async () => {

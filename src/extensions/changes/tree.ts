@@ -2,33 +2,54 @@ import { hash } from 'node:crypto';
 import { readdirSync, readlinkSync, type Stats } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { setImmediate as nextTurnOfLoop, setTimeout as sleep } from 'node:timers/promises';
-import { isFresh, look, nativePath, rawPath, readStart, stampOf, tickOf, type RawPath } from './disk.ts';
-import { isSkippedByContent, isSkippedByName } from './skipped.ts';
+import { isFresh, look, rawPath, readStart, stampOf, tickOf, type RawPath } from './disk.ts';
+import { OpenFolder } from './folder.ts';
+import { Hints } from './hints.ts';
+import { isInGit, isSkippedByContent, isSkippedByName } from './skipped.ts';
 
 /** The most files and folders that a scan takes on. */
 export const MAX_ENTRIES: number = 500_000;
+/** A tree this small is scanned whole every time, and never watched. */
+export const SMALL_TREE: number = 300;
 const SLICE_MS = 3;
 /** A folder larger than this, as its own size tells, is listed off the main thread. */
 const LARGE_FOLDER_BYTES = 64 * 1024;
 const DIGEST_BYTES = 256 * 1024;
 
-/** A file stands for anything but a folder. A folder is only ever added or removed, and its path ends in a slash. */
+/** A file stands for anything but a folder. A folder's path ends in a slash, and only a new mode modifies it. */
 export type Change =
   | { kind: 'added' | 'modified'; path: RawPath; stats: Stats }
   | { kind: 'removed'; path: RawPath; stats?: undefined };
 
+export interface TreeOptions {
+  maxEntries?: number;
+  /** Look inside `.git` folders too. */
+  git?: boolean;
+  /** Watch a large tree, until `close`, so that a scan can be `quick`. */
+  watch?: boolean;
+  /** An absolute folder to leave out. */
+  without?: string;
+  /** Whether a folder that looks like a tool's output is known to hold more than that. */
+  isKept?(folder: RawPath): boolean;
+}
+
 export interface ScanOptions {
   onChange?(change: Change): void;
+  /** A folder was skipped for its name, or cannot be read. */
+  onMissed?(folder: RawPath, why: 'skipped' | 'unreadable'): void;
   /** Asked between slices. What was not reached is left for the next scan to report. */
   shouldStop?(): boolean;
+  /** Where the tree is watched, look only at what the kernel reported. */
+  quick?: boolean;
 }
 
 interface Folder {
+  readonly prefix: RawPath;
+  mode: number;
   /** While this stands, the names in `entries` do. */
   stamp: number | undefined;
   /** A file's stamp, a folder, or undefined for a name that has yet to be looked at. */
   entries: Map<string, number | Folder | undefined>;
-  isRepository: boolean;
 }
 
 interface Scan extends ScanOptions {
@@ -37,13 +58,11 @@ interface Scan extends ScanOptions {
   sliceEnd: number;
   /** The scan must not end before this time. */
   until: number;
-  count: number;
-  repositories: RawPath[];
-  end?: 'stopped' | 'too_large';
+  end?: 'stopped' | 'too_large' | 'unwatched';
 }
 
-function emptyFolder(): Folder {
-  return { stamp: undefined, entries: new Map(), isRepository: false };
+function emptyFolder(prefix: RawPath): Folder {
+  return { prefix, mode: 0, stamp: undefined, entries: new Map() };
 }
 
 /** It has a `.git`, or git would take it for a bare repository. */
@@ -51,17 +70,22 @@ function isRepository(names: Set<string>): boolean {
   return names.has('.git') || (names.has('HEAD') && (names.has('refs') || names.has('commondir')));
 }
 
-function listNow(path: RawPath): string[] | undefined {
+async function list(path: RawPath, own: Stats): Promise<string[] | undefined> {
   try {
-    return readdirSync(nativePath(path), 'latin1');
+    using folder = new OpenFolder(path);
+    return own.size > LARGE_FOLDER_BYTES ? await readdir(folder.at(), 'latin1') : readdirSync(folder.at(), 'latin1');
   } catch {
     return undefined;
   }
 }
 
 function digestOf(path: RawPath, stats: Stats): string | undefined {
+  const cut = path.lastIndexOf('/') + 1;
   try {
-    const content = stats.isSymbolicLink() ? readlinkSync(nativePath(path), 'buffer') : readStart(path, stats.size);
+    using folder = new OpenFolder(path.slice(0, cut));
+    const name = path.slice(cut);
+    const isLink = stats.isSymbolicLink();
+    const content = isLink ? readlinkSync(folder.at(name), 'buffer') : readStart(folder.raw(name), stats.size);
     return content && hash('sha1', content);
   } catch {
     return undefined;
@@ -73,71 +97,105 @@ function digestOf(path: RawPath, stats: Stats): string | undefined {
  * and becomes the state to compare with. It follows no symlink, and takes what it cannot read to be unchanged.
  */
 export class Tree {
-  /** Files and folders, as of the last whole scan. */
+  /** Files and folders. */
   size = 0;
-  /** Folders that are or hold a git repository, as absolute paths, as of the last whole scan. */
+  /** Folders that are or hold a git repository, as absolute paths, as of the last finished scan. */
   repositories: readonly RawPath[] = [];
   readonly maxEntries: number;
+  readonly #options: TreeOptions;
   readonly #root: RawPath;
-  readonly #top = emptyFolder();
+  readonly #without: RawPath | undefined;
+  readonly #top = emptyFolder('');
+  readonly #repositories = new Set<Folder>();
   /** The content of files that were so new when scanned that their stamps cannot show another edit. */
   readonly #digests = new Map<RawPath, string | undefined>();
+  #hints: Hints | undefined;
 
-  constructor(root: string, maxEntries: number = MAX_ENTRIES) {
+  constructor(root: string, options: TreeOptions = {}) {
     this.#root = rawPath(root).replace(/\/?$/, '/');
-    this.maxEntries = maxEntries;
+    this.#options = { ...options };
+    this.#without = options.without && rawPath(options.without);
+    this.maxEntries = options.maxEntries ?? MAX_ENTRIES;
   }
 
-  /** One at a time. Paths are relative to the root. */
-  async scan(options: ScanOptions = {}): Promise<'done' | 'stopped' | 'too_large'> {
-    const sliceEnd = performance.now() + SLICE_MS;
-    const scan: Scan = { ...options, now: Date.now(), sliceEnd, until: 0, count: 0, repositories: [] };
+  /** A `quick` scan would be quick. */
+  get isWatched(): boolean {
+    return this.#hints?.isSound ?? false;
+  }
+
+  /** One at a time. Paths are relative to the root. It is `hinted` if it was quick. */
+  async scan(options: ScanOptions = {}): Promise<'done' | 'hinted' | 'stopped' | 'too_large'> {
+    // The loop polls between two of its turns, which delivers all that the kernel has queued.
+    if (options.quick && this.isWatched) await nextTurnOfLoop().then(nextTurnOfLoop);
+    const quick = options.quick && this.isWatched;
+    const scan: Scan = { ...options, quick, now: Date.now(), sliceEnd: performance.now() + SLICE_MS, until: 0 };
+    this.#hints?.reset(!quick);
     const stats = look(this.#root);
-    if (stats) await this.#visit(scan, this.#top, '', stats);
-    else if (stats === undefined) this.#relist(scan, this.#top, '', []);
+    if (stats) await this.#visit(scan, this.#top, stats, false);
+    else if (stats === undefined) this.#relist(scan, this.#top, []);
+    if (scan.end === 'unwatched') {
+      this.#hints = new Hints(this.#root);
+      return this.scan(options);
+    }
+    if (scan.end && this.#hints) this.#hints.isSound = false;
     if (scan.end) return scan.end;
     while (scan.until > Date.now()) await sleep(scan.until - Date.now());
-    this.size = scan.count;
-    this.repositories = scan.repositories;
-    return 'done';
+    this.repositories = [...this.#repositories].map(({ prefix }) => (this.#root + prefix).slice(0, -1)).sort();
+    return quick ? 'hinted' : 'done';
   }
 
-  async #visit(scan: Scan, folder: Folder, prefix: RawPath, own: Stats): Promise<void> {
+  close(): void {
+    this.#options.watch = false;
+    this.#hints?.close();
+  }
+
+  async #visit(scan: Scan, folder: Folder, own: Stats, afresh: boolean): Promise<void> {
+    const { prefix, entries } = folder;
     const base = this.#root + prefix;
+    const hinted = this.#hints?.take(prefix, afresh);
+    let added: Iterable<string> = [];
     if (folder.stamp !== stampOf(own)) {
-      const isLarge = own.size > LARGE_FOLDER_BYTES;
-      const names = isLarge ? await readdir(nativePath(base), 'latin1').catch(() => undefined) : listNow(base);
-      if (names) this.#relist(scan, folder, prefix, names);
+      const names = await list(base, own);
+      if (names) added = this.#relist(scan, folder, names);
+      else scan.onMissed?.(prefix, 'unreadable');
       folder.stamp = names && !isFresh(own, scan.now) ? stampOf(own) : undefined;
     }
-    if (folder.isRepository) scan.repositories.push(base.slice(0, -1));
-    scan.count += folder.entries.size;
-    if (scan.count > this.maxEntries) scan.end = 'too_large';
-    for (const [name, before] of folder.entries) {
+    if (this.size > this.maxEntries) scan.end = 'too_large';
+    else if (this.size > SMALL_TREE && this.#options.watch && !this.#hints) scan.end ??= 'unwatched';
+    const names =
+      scan.quick && hinted ? new Set([...hinted, ...added].filter((name) => entries.has(name))) : entries.keys();
+    for (const name of names) {
       if (performance.now() > scan.sliceEnd) await this.#pause(scan);
       if (scan.end) return;
       const stats = look(base + name);
       if (stats === null) continue;
-      const path = prefix + name;
+      const [path, before] = [prefix + name, entries.get(name)];
       const isFolder = stats?.isDirectory();
       const known = isFolder === (typeof before === 'object') ? before : undefined;
       if (known !== before) this.#forget(scan, path, before);
       if (!stats) {
-        folder.entries.delete(name);
+        entries.delete(name);
+        this.size--;
       } else if (!isFolder) {
         const stamp = this.#compare(scan, path, stats, known as number | undefined);
-        if (stamp !== before) folder.entries.set(name, stamp);
-      } else if (isSkippedByName(name, folder.entries)) {
-        folder.entries.set(name, undefined);
+        if (stamp !== before) entries.set(name, stamp);
+      } else if (!known && this.#skips(folder, name)) {
+        entries.set(name, undefined);
+        scan.onMissed?.(`${path}/`, 'skipped');
       } else {
-        const child = (known as Folder | undefined) ?? emptyFolder();
-        if (!known) {
-          folder.entries.set(name, child);
-          scan.onChange?.({ kind: 'added', path: `${path}/`, stats });
-        }
-        await this.#visit(scan, child, `${path}/`, stats);
+        const child = (known as Folder | undefined) ?? emptyFolder(`${path}/`);
+        if (!known) entries.set(name, child);
+        if (child.mode !== stats.mode) scan.onChange?.({ kind: known ? 'modified' : 'added', path: `${path}/`, stats });
+        child.mode = stats.mode;
+        await this.#visit(scan, child, stats, !hinted);
       }
     }
+  }
+
+  #skips({ prefix, entries }: Folder, name: string): boolean {
+    if (this.#root + prefix + name === this.#without) return true;
+    if (isInGit(prefix) || (name === '.git' && this.#options.git)) return false;
+    return isSkippedByName(name, entries) && !this.#options.isKept?.(`${prefix + name}/`);
   }
 
   async #pause(scan: Scan): Promise<void> {
@@ -147,22 +205,34 @@ export class Tree {
     scan.sliceEnd = performance.now() + SLICE_MS;
   }
 
-  #relist(scan: Scan, folder: Folder, prefix: RawPath, list: string[]): void {
-    const names = new Set(list);
-    folder.isRepository = isRepository(names);
-    if (prefix && isSkippedByContent(names)) return folder.entries.clear();
-    for (const [name, before] of folder.entries) {
+  /** Returns the new names. A folder that was seen to hold files is not skipped later, so no command can hide one. */
+  #relist(scan: Scan, folder: Folder, listed: string[]): Iterable<string> {
+    const { prefix, entries } = folder;
+    const names = new Set(listed);
+    if (!isInGit(prefix)) {
+      this.#repositories[isRepository(names) ? 'add' : 'delete'](folder);
+      if (prefix && entries.size === 0 && isSkippedByContent(names) && !this.#options.isKept?.(prefix)) return [];
+    }
+    this.size += names.size - entries.size;
+    for (const [name, before] of entries) {
       if (names.delete(name)) continue;
       this.#forget(scan, prefix + name, before);
-      folder.entries.delete(name);
+      entries.delete(name);
     }
-    for (const name of names) folder.entries.set(name, undefined);
+    for (const name of names) entries.set(name, undefined);
+    return names;
   }
 
   #forget(scan: Scan, path: RawPath, entry: number | Folder | undefined): void {
     if (entry === undefined) return;
-    if (typeof entry === 'number') this.#digests.delete(path);
-    else for (const [name, child] of entry.entries) this.#forget(scan, `${path}/${name}`, child);
+    if (typeof entry === 'number') {
+      this.#digests.delete(path);
+    } else {
+      for (const [name, child] of entry.entries) this.#forget(scan, `${path}/${name}`, child);
+      this.size -= entry.entries.size;
+      this.#repositories.delete(entry);
+      this.#hints?.drop(entry.prefix);
+    }
     scan.onChange?.({ kind: 'removed', path: typeof entry === 'number' ? path : `${path}/` });
   }
 

@@ -1,0 +1,63 @@
+import { readdirSync, rmSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { LIMITS } from './limits.ts';
+import { decode, idOf, kindOf, type Node } from './nodes.ts';
+import type { Store } from './store.ts';
+
+const DAY_MS = 86_400_000;
+/** Pruning reads every listing, so it waits until there is a good deal to remove. */
+const SLACK_MS = 7 * DAY_MS;
+
+/** Removes the checkpoints from before `time`, and all that only they hold. */
+function sweep(store: Store, time: number): void {
+  const run = (sql: string, ...values: (string | number)[]): unknown => store.sql(sql)!.run(...values);
+  const live = new Set<string>();
+  function mark(node: Node): void {
+    const id = idOf(node);
+    if (kindOf(node) === '?' || live.has(node)) return;
+    live.add(node);
+    for (const each of new Set([id.replace('+', ''), ...store.pieces(id)]))
+      run('INSERT OR IGNORE INTO live VALUES (unhex(?))', each);
+    if (kindOf(node) === 'd') for (const child of decode(store.get(id)).values()) mark(child);
+  }
+  store.commit((): void => {
+    run('CREATE TEMP TABLE IF NOT EXISTS live (id BLOB PRIMARY KEY) WITHOUT ROWID');
+    run('DELETE FROM roots WHERE time < ?', time);
+    for (const { node } of store.sql('SELECT node FROM roots')!.all()) mark(node as Node);
+    run('DELETE FROM blobs WHERE id NOT IN live');
+    run('DELETE FROM packs WHERE id NOT IN (SELECT pack FROM blobs)');
+    run("DELETE FROM folders WHERE unhex(ltrim(listing, '+')) NOT IN live");
+    run('UPDATE era SET era = hex(randomblob(8))');
+    run('DELETE FROM live');
+  });
+}
+
+/** Drops checkpoints that are too old, and the oldest while there are too many bytes; but none from `spared` on. */
+export function prune(store: Store, spared: number): void {
+  const oldest = store.sql('SELECT min(time) AS time FROM roots')?.get()!.time as number | undefined;
+  const expiry = Date.now() - LIMITS.keptMs;
+  if (oldest && oldest < Math.min(expiry - SLACK_MS, spared)) sweep(store, Math.min(expiry, spared));
+  while (store.size > LIMITS.storeBytes) {
+    const times = store.sql('SELECT time FROM roots WHERE time < ? ORDER BY time')!.all(spared);
+    if (times.length === 0) return;
+    sweep(store, (times[times.length >> 1]!.time as number) + 1);
+  }
+}
+
+/** Removes the stores of other workspaces that are too old or too many, unless they were used within a day. */
+export function pruneOthers({ path: own }: Store): void {
+  const stores = readdirSync(dirname(own))
+    .filter((name) => name.endsWith('.db'))
+    .map((name) => {
+      const files = ['', '-wal', '-shm'].map((end) => join(dirname(own), name + end));
+      const stats = files.flatMap((file) => statSync(file, { throwIfNoEntry: false }) ?? []);
+      const idle = Date.now() - Math.max(...stats.map(({ mtimeMs }) => mtimeMs));
+      return { files, idle, size: stats.reduce((sum, { size }) => sum + size, 0) };
+    });
+  let total = 0;
+  for (const { files, idle, size } of stores.toSorted((a, b) => a.idle - b.idle)) {
+    const isSpare = idle > LIMITS.keptMs || (total + size > LIMITS.allStoresBytes && idle > DAY_MS);
+    if (!isSpare || files[0] === own) total += size;
+    else for (const file of files.toReversed()) rmSync(file, { force: true });
+  }
+}

@@ -1,0 +1,192 @@
+import { hash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { DatabaseSync, type StatementSync } from 'node:sqlite';
+import { constants, zstdCompressSync, zstdDecompressSync } from 'node:zlib';
+import { HamesError } from '../../protocol/errors.ts';
+import { createPrivate, isBusy } from '../../session/sqlite/database.ts';
+
+/** Larger content is cut into pieces of this size. Its id is `+` and the id of the list of their ids. */
+export const PIECE_BYTES: number = 1024 * 1024;
+const PACK_BYTES = 128 * 1024;
+const PACKS_KEPT = 32;
+const BUSY_MS = 15_000;
+const FAST = { params: { [constants.ZSTD_c_compressionLevel]: 1 } };
+
+/** `era` changes whenever something is removed. `folders` is the stat cache. */
+const SCHEMA = `
+  CREATE TABLE packs (id INTEGER PRIMARY KEY AUTOINCREMENT, bytes BLOB NOT NULL);
+  CREATE TABLE blobs (id BLOB PRIMARY KEY, pack INTEGER NOT NULL, start INTEGER NOT NULL, size INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE TABLE roots (node TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE TABLE folders (path BLOB PRIMARY KEY, listing TEXT NOT NULL, seed INTEGER NOT NULL, stamps BLOB NOT NULL);
+  CREATE TABLE era AS SELECT hex(randomblob(8)) AS era;
+  PRAGMA user_version = 1;`;
+
+/** Small contents are compressed together. */
+interface Pack {
+  pieces: Buffer[];
+  size: number;
+  /** Compressed, in place of the pieces. */
+  bytes?: Buffer;
+}
+
+interface Place<In> {
+  pack: In;
+  start: number;
+  size: number;
+}
+
+/** Contents by their hash, in one SQLite file for each workspace. Nothing is created or written before `commit`. */
+export class Store {
+  readonly path: string;
+  /** How much waits for `commit`, before compression. */
+  pendingBytes = 0;
+  #db: DatabaseSync | undefined;
+  readonly #statements = new Map<string, StatementSync>();
+  readonly #pending = new Map<string, Place<Pack>>();
+  readonly #unpacked = new Map<Pack | number, Buffer>();
+  #pack: Pack = { pieces: [], size: 0 };
+
+  constructor(dataDir: string, workspace: string) {
+    this.path = join(dataDir, 'checkpoints', `${hash('sha256', workspace).slice(0, 32)}.db`);
+  }
+
+  /** Opens the file if it is there. Returns its era: while that stands, all that was stored still is. */
+  refresh(): string | undefined {
+    if (!existsSync(this.path)) return void this.close();
+    this.#db ??= this.#open();
+    return this.era;
+  }
+
+  get era(): string | undefined {
+    return this.sql('SELECT era FROM era')?.get()!.era as string | undefined;
+  }
+
+  /** A statement, prepared once; undefined while there is no file. */
+  sql(text: string): StatementSync | undefined {
+    if (this.#db && !this.#statements.has(text)) this.#statements.set(text, this.#db.prepare(text));
+    return this.#statements.get(text);
+  }
+
+  has(id: string): boolean {
+    const key = id.replace('+', '');
+    return this.#pending.has(key) || this.#find(key) !== undefined;
+  }
+
+  /** Returns the id. The bytes are the store's to keep. */
+  put(bytes: Buffer): string {
+    if (bytes.length > PIECE_BYTES) {
+      const ids: string[] = [];
+      for (let at = 0; at < bytes.length; at += PIECE_BYTES) ids.push(this.put(bytes.subarray(at, at + PIECE_BYTES)));
+      return this.join(ids);
+    }
+    const id = hash('sha256', bytes);
+    if (this.has(id)) return id;
+    const pack = this.#pack;
+    this.#pending.set(id, { pack, start: pack.size, size: bytes.length });
+    pack.pieces.push(bytes);
+    this.pendingBytes += bytes.length;
+    if ((pack.size += bytes.length) >= PACK_BYTES) this.#seal();
+    return id;
+  }
+
+  /** The id of these pieces, one after another. */
+  join(ids: readonly string[]): string {
+    return ids.length === 1 ? ids[0]! : `+${this.put(Buffer.from(ids.join(' ')))}`;
+  }
+
+  pieces(id: string): string[] {
+    return id.startsWith('+') ? this.get(id.slice(1)).toString().split(' ') : [id];
+  }
+
+  get(id: string): Buffer {
+    if (id.startsWith('+')) return Buffer.concat(this.pieces(id).map((piece) => this.get(piece)));
+    const place = this.#pending.get(id) ?? this.#find(id);
+    const bytes = place && this.#unpack(place.pack).subarray(place.start, place.start + place.size);
+    if (bytes && hash('sha256', bytes) === id) return bytes;
+    const problem = bytes ? 'damaged' : 'no longer kept';
+    throw new HamesError('store_failed', `A checkpoint in ${this.path} is ${problem}. Use git or a backup instead.`);
+  }
+
+  /** Writes all that is pending, and whatever `more` does, or nothing. It is on the disk when this returns. */
+  commit(more?: () => void): void {
+    const db = (this.#db ??= this.#open());
+    this.#seal();
+    const ids = new Map<Pack, number | bigint>();
+    db.exec('BEGIN IMMEDIATE');
+    try {
+      const addBlob = this.sql('INSERT OR IGNORE INTO blobs VALUES (unhex(?), ?, ?, ?)')!;
+      for (const [id, { pack, start, size }] of this.#pending) {
+        if (!ids.has(pack))
+          ids.set(pack, this.sql('INSERT INTO packs VALUES (NULL, ?)')!.run(pack.bytes!).lastInsertRowid);
+        addBlob.run(id, ids.get(pack)!, start, size);
+      }
+      more?.();
+      db.exec('COMMIT');
+    } finally {
+      if (db.isTransaction) db.exec('ROLLBACK');
+    }
+    this.#pending.clear();
+    this.pendingBytes = 0;
+  }
+
+  /** In a commit: keeps a checkpoint, with all that it holds, until it is among the oldest. */
+  keep(root: string): void {
+    this.sql('INSERT OR REPLACE INTO roots VALUES (?, ?)')!.run(root, Date.now());
+  }
+
+  get size(): number {
+    const sql = 'SELECT page_count * page_size AS size FROM pragma_page_count, pragma_page_size';
+    return (this.sql(sql)?.get()!.size as number | undefined) ?? 0;
+  }
+
+  close(): void {
+    this.#db?.close();
+    this.#db = undefined;
+    this.#statements.clear();
+    this.#unpacked.clear();
+  }
+
+  #open(): DatabaseSync {
+    createPrivate(this.path);
+    const db = new DatabaseSync(this.path, { timeout: BUSY_MS });
+    const isNew = (): boolean => db.prepare('PRAGMA user_version').get()!.user_version === 0;
+    // SQLite does not wait for the lock that a change of journal needs, and several first runs may start together.
+    for (const deadline = Date.now() + BUSY_MS; ;) {
+      try {
+        if (isNew()) {
+          db.exec('PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE');
+          db.exec(`${isNew() ? SCHEMA : ''} COMMIT`);
+        }
+        db.exec('PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -8192');
+        return db;
+      } catch (error) {
+        if (isBusy(error) && Date.now() < deadline) continue;
+        db.close();
+        throw error;
+      }
+    }
+  }
+
+  #find(id: string): Place<number> | undefined {
+    return this.sql('SELECT pack, start, size FROM blobs WHERE id = unhex(?)')?.get(id) as Place<number> | undefined;
+  }
+
+  #seal(): void {
+    const pack = this.#pack;
+    if (pack.pieces.length === 0) return;
+    pack.bytes = zstdCompressSync(Buffer.concat(pack.pieces.splice(0)), FAST);
+    this.#pack = { pieces: [], size: 0 };
+  }
+
+  #unpack(pack: Pack | number): Buffer {
+    if (pack === this.#pack) this.#seal();
+    let bytes = this.#unpacked.get(pack);
+    if (bytes) return bytes;
+    const stored = typeof pack === 'number' ? this.sql('SELECT bytes FROM packs WHERE id = ?')!.get(pack)! : pack;
+    bytes = zstdDecompressSync(stored.bytes as Uint8Array);
+    if (this.#unpacked.size >= PACKS_KEPT) this.#unpacked.delete(this.#unpacked.keys().next().value!);
+    this.#unpacked.set(pack, bytes);
+    return bytes;
+  }
+}

@@ -1,0 +1,40 @@
+import { kindOf } from '../../extensions/checkpoints/nodes.ts';
+import type { FileChange, SessionDiff, SessionPlace } from './api.ts';
+import { standingPart } from './choose.ts';
+import { editsOf } from './edits.ts';
+import { mergeFiles } from './plan.ts';
+import { Timeline } from './timeline.ts';
+import { label, Workspace } from './workspace.ts';
+
+export async function diff(place: SessionPlace): Promise<SessionDiff> {
+  const timeline = await Timeline.read(place);
+  using workspace = new Workspace(place, timeline);
+  const { trees, patches } = workspace;
+  const open = await workspace.catchUp();
+  if (open) timeline.fold({ ...open, seq: 0, time: 0, hash: '' });
+  const moves = timeline.spans.flatMap((span) => standingPart(timeline, span));
+  const files = [...editsOf(trees, workspace.path, moves)]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([path, edits]) => {
+      const after = edits[0]!.from;
+      // Edits that the user made in between belong on both sides.
+      let before = after;
+      for (const edit of edits) before = (before !== edit.from && mergeFiles(trees, edit, before)) || edit.to;
+      for (const node of [before, after]) patches.learn(path, node);
+      return { path, before, after, isUncertain: edits.some(({ author }) => author !== 'agent') };
+    })
+    .filter(({ before, after }) => before !== after);
+  const changes = files.map(({ path, before, after, isUncertain }): FileChange => ({
+    path: label(path, after ?? before),
+    kind: before ? (after ? 'modified' : 'removed') : 'added',
+    ...(isUncertain && { uncertain: true }),
+  }));
+  const parts = files
+    .filter(
+      ({ path, before, after }) =>
+        !/(?:^|\/)\.git(?:\/|$)/.test(path) && kindOf(before) !== '?' && kindOf(after) !== '?',
+    )
+    .flatMap(({ path, before, after }) => patches.file(path, before, after));
+  const patch = Buffer.concat(parts.map((part) => Buffer.from(part.patch, 'latin1')));
+  return { changes, patch, text: parts.map((part) => part.text).join('') };
+}

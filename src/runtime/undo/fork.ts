@@ -1,0 +1,98 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { shownPath } from '../../extensions/changes/disk.ts';
+import { kindOf, modeOf } from '../../extensions/checkpoints/nodes.ts';
+import { HamesError } from '../../protocol/errors.ts';
+import type { EventData, SessionEvent } from '../../protocol/events.ts';
+import type { ForkOptions, ForkResult, SessionPlace } from './api.ts';
+import { restore } from './restore.ts';
+import { Timeline } from './timeline.ts';
+import { undo } from './undo.ts';
+import { Workspace } from './workspace.ts';
+
+/** The events up to a step, each at its old position, since events name each other by it. */
+function upTo(events: readonly SessionEvent[], step: number): EventData[] {
+  const replyAt = events.flatMap(({ type }, index) => (type === 'reply' ? [index] : []));
+  const reply = replyAt[step - 1] ?? -1;
+  const next = events.findIndex(({ type }, index) => index > reply && type === 'step_start');
+  const own = next === -1 ? events : events.slice(0, next);
+  const isOfStep = ({ type }: SessionEvent): boolean =>
+    type === 'reply' || type === 'tool_call' || type === 'tool_result';
+  const end = step === 0 ? own.length : own.findLastIndex(isOfStep) + 1;
+  const lastStart = own.findLast(({ type }) => type === 'step_start')?.seq ?? 0;
+  // What a step changed is logged while the next one is under way.
+  const late = events
+    .slice(end)
+    .filter((event) => event.type === 'checkpoint' && event.work && event.work.last <= lastStart);
+  return [...events.slice(0, end), ...late].map((event, index): EventData => {
+    if (event.type === 'damage') {
+      throw new HamesError(
+        'store_failed',
+        `This session's log is damaged: ${event.reason}. Fork it at an earlier step.`,
+      );
+    }
+    const { seq: _seq, time: _time, hash: _hash, ...data } = event;
+    return step > 0 && index > reply && event.type === 'input'
+      ? { type: 'custom', name: 'left_out', data: null }
+      : data;
+  });
+}
+
+/** Returns the folder's real path. */
+async function copyFiles(place: SessionPlace, timeline: Timeline, step: number, dir: string): Promise<string> {
+  timeline.checkFilesAt(step);
+  if (existsSync(dir) && (!statSync(dir).isDirectory() || readdirSync(dir).length > 0))
+    throw new HamesError('invalid_option', `${dir} is in use. Name a folder that is new or empty.`);
+  using workspace = new Workspace(place, timeline);
+  const { trees } = workspace;
+  const open = await workspace.catchUp();
+  if (open) timeline.fold({ ...open, seq: 0, time: 0, hash: '' });
+  const tree =
+    (timeline.trees.findLast((each) => each.step <= step) ?? timeline.trees[0])?.tree ?? (await workspace.now());
+  // Two worktrees cannot share one record in their repository.
+  const entries = new Map([...trees.list(tree)].filter(([name, node]) => name !== '.git' || kindOf(node) === 'd'));
+  mkdirSync(dir, { recursive: true });
+  const real = realpathSync.native(dir);
+  const [failure] = restore(trees, real, undefined, trees.folder(modeOf(tree), entries));
+  if (!failure) return real;
+  throw new HamesError(
+    'store_failed',
+    `Cannot copy ${shownPath(failure[0])} to ${dir}: ${failure[1]}. Name another folder.`,
+  );
+}
+
+export async function fork(place: SessionPlace, { at, files, dir }: ForkOptions): Promise<ForkResult> {
+  const timeline = await Timeline.read(place);
+  timeline.checkStep(at);
+  const read = async (): Promise<EventData[]> => upTo((await Array.fromAsync(place.store.read(place.id))).flat(), at);
+  let events = await read();
+  const result: ForkResult = { id: randomBytes(8).toString('hex'), workspace: timeline.workspace };
+  let text: string | undefined;
+  if (dir !== undefined) {
+    const workspace = (result.workspace = await copyFiles(place, timeline, at, dir));
+    events = events.map((event) => (event.type === 'session_start' ? { ...event, workspace } : event));
+    text = `The workspace is now ${workspace}, a copy of the earlier one without its dependency and build folders. Use only paths in it.`;
+  } else if (files) {
+    result.undo = await undo(place, { to: at });
+    events = await read();
+  }
+  const differs = result.undo ? result.undo.conflicts.length > 0 : timeline.trees.some(({ step }) => step > at);
+  if (differs) text ??= 'Files may have changed since your last step. Read a file again before you rely on it.';
+
+  const last = events.findLast(({ type }) => type === 'reply');
+  const isDone = last?.type === 'reply' && last.finish === 'stop' && last.content.every(({ type }) => type !== 'call');
+  events.push({ type: 'fork', of: place.id, step: at, moved: dir === undefined ? undefined : true });
+  if (text) events.push({ type: 'note', source: 'fork', text });
+  events.push(
+    isDone
+      ? { type: 'turn_end', stopReason: 'done' }
+      : { type: 'turn_end', stopReason: 'interrupted', reason: `Forked at step ${at}.` },
+  );
+  const writer = await place.store.claim(result.id);
+  try {
+    await writer.append(events, { sync: true });
+  } finally {
+    await writer.release();
+  }
+  return result;
+}

@@ -1,0 +1,117 @@
+// Writes the difference between two checkpoints to the disk.
+import * as fs from 'node:fs';
+import { rawPath, type RawPath } from '../../extensions/changes/disk.ts';
+import { AS_IT_IS, OpenFolder } from '../../extensions/changes/folder.ts';
+import { BIRTH, childPath, idOf, kindOf, modeOf, type Node, type Trees } from '../../extensions/checkpoints/nodes.ts';
+import { HamesError, messageOf } from '../../protocol/errors.ts';
+
+/** A file is written under this name and then renamed, so that a kill leaves none half written. */
+export const UNFINISHED = '.hames-undo.tmp';
+
+function codeOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException).code;
+}
+
+/** Follows no symlink, whatever is swapped meanwhile. Each path is replaced whole, so no hard link is written through. */
+class Writer {
+  readonly failures = new Map<RawPath, string>();
+  readonly #trees: Trees;
+  readonly #root: RawPath;
+
+  constructor(trees: Trees, workspace: string) {
+    this.#trees = trees;
+    this.#root = rawPath(workspace);
+  }
+
+  /** Makes an existing folder hold `after`, or nothing. */
+  fill(path: RawPath, before: Node | undefined, after: Node | undefined): void {
+    using folder = new OpenFolder(path ? `${this.#root}/${path}` : this.#root);
+    const mode = fs.statSync(folder.at()).mode & 0o7777;
+    const isClosed = (mode & 0o700) !== 0o700;
+    if (isClosed) fs.chmodSync(folder.at(), mode | 0o700);
+    const [old, now] = [this.#trees.list(before), this.#trees.list(after)];
+    // Removals come first, for file systems on which two names that differ in case are one.
+    for (const name of [...old.keys().filter((each) => !now.has(each)), ...now.keys()]) {
+      if (name === BIRTH || old.get(name) === now.get(name)) continue;
+      try {
+        this.#replace(folder, childPath(path, name), name, old.get(name), now.get(name));
+      } catch (error) {
+        if (!codeOf(error)) throw error;
+        const reason = error instanceof HamesError ? error.message : messageOf(error).replace(/, \w+ '.*/s, '');
+        this.failures.set(childPath(path, name), `it cannot be written (${reason})`);
+      }
+    }
+    const wanted = kindOf(after) === 'd' ? modeOf(after!) : mode;
+    if (isClosed || wanted !== mode) fs.chmodSync(folder.at(), wanted);
+  }
+
+  #replace(folder: OpenFolder, path: RawPath, name: string, before: Node | undefined, after: Node | undefined): void {
+    const [was, kind] = [kindOf(before), kindOf(after)];
+    if (kind === '?') return;
+    if (was === 'd') {
+      this.fill(path, before, after);
+      if (kind === 'd') return;
+      try {
+        fs.rmdirSync(folder.at(name));
+      } catch (error) {
+        // It holds what checkpoints leave out, or a sandbox has it mounted.
+        if (after || !['ENOTEMPTY', 'EBUSY'].includes(codeOf(error)!)) throw error;
+      }
+    } else if (before && (!after || kind === 'd')) {
+      fs.unlinkSync(folder.at(name));
+    }
+    if (kind === 'd') {
+      const owner = this.#ownerFor(folder, name);
+      if (!fs.lstatSync(folder.at(name), { throwIfNoEntry: false })) fs.mkdirSync(folder.at(name), 0o700);
+      if (owner) fs.lchownSync(folder.at(name), owner.uid, owner.gid);
+      this.fill(path, undefined, after);
+    } else if (after) {
+      this.#write(folder, name, after);
+    }
+  }
+
+  #write(folder: OpenFolder, name: string, node: Node): void {
+    const { store } = this.#trees;
+    const fresh = folder.at(UNFINISHED);
+    const discard = (): void => void (fs.lstatSync(fresh, { throwIfNoEntry: false }) && fs.unlinkSync(fresh));
+    discard();
+    try {
+      if (kindOf(node) === 'l') {
+        fs.symlinkSync(store.get(idOf(node)), fresh);
+      } else {
+        const fd = fs.openSync(
+          fresh,
+          fs.constants.O_WRONLY | fs.constants.O_CREAT | fs.constants.O_EXCL | AS_IT_IS,
+          0o600,
+        );
+        try {
+          for (const piece of store.pieces(idOf(node))) fs.writeFileSync(fd, store.get(piece));
+          const owner = this.#ownerFor(folder, name);
+          if (owner) fs.fchownSync(fd, owner.uid, owner.gid);
+          fs.fchmodSync(fd, modeOf(node));
+        } finally {
+          fs.closeSync(fd);
+        }
+      }
+      fs.renameSync(fresh, folder.at(name));
+    } catch (error) {
+      discard();
+      throw error;
+    }
+  }
+
+  /** Root would otherwise take the user's files from them. */
+  #ownerFor(folder: OpenFolder, name: string): fs.Stats | undefined {
+    if (process.getuid?.() !== 0) return undefined;
+    const stats = fs.lstatSync(folder.at(name), { throwIfNoEntry: false }) ?? fs.statSync(folder.at());
+    return stats.uid === 0 ? undefined : stats;
+  }
+}
+
+/** Returns why, for each path that could not be written. */
+export function restore(trees: Trees, workspace: string, before: Node | undefined, after: Node): Map<RawPath, string> {
+  const writer = new Writer(trees, workspace);
+  fs.mkdirSync(workspace, { recursive: true });
+  writer.fill('', before, after);
+  return writer.failures;
+}

@@ -1,0 +1,140 @@
+import { Trail } from '../../extensions/checkpoints/trail.ts';
+import { HamesError } from '../../protocol/errors.ts';
+import type { EventOf, SessionEvent, Work } from '../../protocol/events.ts';
+import { plural } from '../../protocol/text.ts';
+import type { SessionPlace } from './api.ts';
+
+/** A call that may have written. */
+export interface Writing {
+  step: number;
+  intent: EventOf<'tool_call'>;
+  result?: EventOf<'tool_result'>;
+}
+
+/** A change from one checkpoint to another, by the agent or by an undo. */
+export interface Span {
+  seq: number;
+  before: string;
+  after: string;
+  /** Absent for an undo. Steps here count from 1. */
+  work?: { first: number; last: number; turn: number; doubt: Work['doubt']; calls: Writing[] };
+}
+
+/** Whether a span is taken back, or else the paths of it that still stand. */
+export type Standing = boolean | string[];
+
+/** Folds a log into what changed when, and what has been taken back. */
+export class Timeline {
+  workspace: string | null = null;
+  /** How many replies there are. */
+  steps = 0;
+  /** The agent's, in order. */
+  spans: Span[] = [];
+  /** Each with how the spans that it concerns stood before it. */
+  undos: (Span & { was: Record<number, Standing> })[] = [];
+  /** An undo that may not have written all of its files. */
+  halfDone: EventOf<'undo'> | undefined;
+  /** The workspace, and the step that it stood so after. */
+  trees: { step: number; tree: string }[] = [];
+  readonly trail: Trail = new Trail();
+  readonly #standings = new Map<number, { step: number; standing: Standing }[]>();
+  /** By the `seq` of a `step_start`. */
+  readonly #numbers = new Map<number, number>();
+  /** By step: how many inputs came before it, and its calls. */
+  readonly #byStep: { turn: number; calls: Writing[] }[] = [];
+  #inputs = 0;
+
+  static async read({ store, id }: SessionPlace): Promise<Timeline> {
+    const timeline = new Timeline();
+    let isKnown = false;
+    for await (const page of store.read(id)) for (const event of page) isKnown = (timeline.fold(event), true);
+    if (isKnown) return timeline;
+    throw new HamesError('session_not_found', `There is no session ${id}. \`hames sessions --all\` lists them.`);
+  }
+
+  /** Now, or as it was when a step ended. */
+  standing(seq: number, atStep: number = Infinity): Standing {
+    return this.#standings.get(seq)?.findLast(({ step }) => step < atStep)?.standing ?? false;
+  }
+
+  /** Throws unless the conversation has this step. */
+  checkStep(step: number): void {
+    if (Number.isInteger(step) && step >= 0 && step <= this.steps) return;
+    const range = `This session has ${plural(this.steps, 'step')}. Name one from 0 to ${this.steps}`;
+    throw new HamesError('invalid_option', `${range}; \`hames log\` shows them.`);
+  }
+
+  /** Throws unless it is known how the files stood after this step. */
+  checkFilesAt(step: number): void {
+    this.checkStep(step);
+    const { work } = this.spans.find((span) => span.work!.first <= step && step < span.work!.last) ?? {};
+    if (!work) return;
+    const problem = `Steps ${work.first} to ${work.last} share one checkpoint`;
+    throw new HamesError('invalid_option', `${problem}. Name step ${work.first - 1} or ${work.last}.`);
+  }
+
+  fold(event: SessionEvent): void {
+    this.trail.fold(event);
+    switch (event.type) {
+      case 'session_start':
+        this.workspace = event.workspace;
+        break;
+      case 'input':
+        this.#inputs++;
+        break;
+      case 'step_start':
+        this.#numbers.set(event.seq, this.steps + 1);
+        this.#byStep[this.steps + 1] = { turn: this.#inputs, calls: [] };
+        break;
+      case 'reply':
+        this.steps++;
+        break;
+      case 'tool_call':
+        if (!event.readOnly) this.#byStep[this.steps]?.calls.push({ step: this.steps, intent: event });
+        break;
+      case 'tool_result': {
+        const call = this.#byStep[this.steps]?.calls.find(({ intent }) => intent.callId === event.callId);
+        if (call) call.result = event;
+        break;
+      }
+      case 'checkpoint':
+        this.#addCheckpoint(event);
+        break;
+      case 'undo':
+        this.#addUndo(event);
+        break;
+      case 'undo_end':
+        this.halfDone = undefined;
+        break;
+      case 'fork':
+        this.halfDone = undefined;
+        if (event.moved) [this.spans, this.undos, this.trees] = [[], [], []];
+        break;
+      default:
+    }
+  }
+
+  #addCheckpoint({ seq, tree, work }: EventOf<'checkpoint'>): void {
+    // The user's edits, and a baseline, come after the step before the one that is about to write.
+    if (!work) return void this.trees.push({ step: this.steps - 0.5, tree });
+    const [first, last] = [this.#numbers.get(work.first) ?? this.steps, this.#numbers.get(work.last) ?? this.steps];
+    const steps = this.#byStep.slice(first, last + 1);
+    const calls = steps.flatMap((step) => step.calls);
+    const turn = steps.at(-1)?.turn ?? this.#inputs;
+    this.spans.push({ seq, before: work.before, after: tree, work: { first, last, turn, doubt: work.doubt, calls } });
+    this.trees.push({ step: last, tree });
+  }
+
+  #addUndo(event: EventOf<'undo'>): void {
+    const { seq, before, after, undone, redo } = event;
+    const was: Record<number, Standing> = {};
+    for (const [key, standing] of Object.entries(undone)) {
+      const other = Number(key);
+      was[other] = this.standing(other);
+      this.#standings.set(other, [...(this.#standings.get(other) ?? []), { step: this.steps, standing }]);
+    }
+    if (!redo) this.undos.push({ seq, before, after, was });
+    this.trees.push({ step: this.steps + 0.25, tree: after });
+    this.halfDone = event;
+  }
+}

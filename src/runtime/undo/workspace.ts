@@ -1,0 +1,75 @@
+import { shownPath, type RawPath } from '../../extensions/changes/disk.ts';
+import { isHomeOrRoot, realIfThere } from '../../extensions/changes/skipped.ts';
+import { Tree } from '../../extensions/changes/tree.ts';
+import { idOf, kindOf, Trees, type Node } from '../../extensions/checkpoints/nodes.ts';
+import { Snapshot } from '../../extensions/checkpoints/snapshot.ts';
+import { Store } from '../../extensions/checkpoints/store.ts';
+import { HamesError } from '../../protocol/errors.ts';
+import type { EventOf } from '../../protocol/events.ts';
+import type { SessionPlace } from './api.ts';
+import { Patches } from './patch.ts';
+import type { Timeline } from './timeline.ts';
+
+/** A session's workspace and its checkpoints, for one operation outside a turn. */
+export class Workspace {
+  readonly path: string;
+  readonly trees: Trees;
+  readonly patches: Patches;
+  readonly #place: SessionPlace;
+  readonly #timeline: Timeline;
+  #now: Node | undefined;
+
+  constructor(place: SessionPlace, timeline: Timeline) {
+    if (timeline.workspace === null)
+      throw new HamesError('invalid_option', `Session ${place.id} has no workspace, so it has no files.`);
+    this.path = timeline.workspace;
+    this.#place = place;
+    this.#timeline = timeline;
+    const store = new Store(place.dataDir, this.path);
+    store.refresh();
+    this.trees = new Trees(store);
+    this.patches = new Patches(store, place.env);
+    for (const { tree } of timeline.trees.slice(-1).filter((each) => this.holds(each.tree)))
+      for (const [name, node] of this.trees.list(tree)) this.patches.learn(name, node);
+  }
+
+  holds(tree: Node): boolean {
+    return this.trees.store.has(idOf(tree));
+  }
+
+  /** A checkpoint of how it stands now. */
+  async now(): Promise<Node> {
+    if (this.#now) return this.#now;
+    const { trees } = this;
+    const known = [this.#timeline.spans.at(-1)?.after, this.#timeline.trees.at(-1)?.tree].filter(
+      (each) => each && this.holds(each),
+    );
+    const isKept = (folder: RawPath): boolean =>
+      known.some((tree) => trees.list(trees.at(tree, folder.slice(0, -1))).size > 0);
+    const snapshot = new Snapshot(this.path, trees.store);
+    const tree = new Tree(this.path, { git: true, without: realIfThere(this.#place.dataDir), isKept });
+    if (
+      isHomeOrRoot(this.path, this.#place.env) ||
+      (await tree.scan({ onChange: (change) => snapshot.apply(change) })) !== 'done'
+    ) {
+      const problem = `${this.path} is a home folder, or holds more than ${tree.maxEntries.toLocaleString('en')} files and folders`;
+      throw new HamesError('invalid_option', `${problem}. Move what is bulky out of it, and try again.`);
+    }
+    return (this.#now = await snapshot.capture());
+  }
+
+  /** Takes in what a turn that died, or is still going, has changed. Returns the event that would log it. */
+  async catchUp(): Promise<Omit<EventOf<'checkpoint'>, 'seq' | 'time' | 'hash'> | undefined> {
+    const work = this.#timeline.trail.unfinished();
+    return work && { type: 'checkpoint', tree: await this.now(), work };
+  }
+
+  [Symbol.dispose](): void {
+    this.trees.store.close();
+  }
+}
+
+/** For people: a folder's path ends in a slash. */
+export function label(path: RawPath, node: Node | undefined): string {
+  return shownPath(kindOf(node) === 'd' ? `${path || '.'}/` : path);
+}
