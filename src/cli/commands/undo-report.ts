@@ -28,9 +28,10 @@ function section<Item>(
 /** What an undo did, or would do. `id` follows `hames undo` in advice, where it is not the latest session's. */
 export function describeUndo(result: UndoResult, { dryRun, redo }: UndoOptions, id: string = ''): string {
   const { subject, files, conflicts, uncovered } = result;
-  if (!subject) return `There is nothing to ${redo ? 'redo' : 'undo'}.\n`;
   const done = ({ action, path, diff }: UndoneFile): string => entry(action, path, '', diff);
   const left = ({ path, reason, diff }: LeftFile): string => entry('left', path, `: ${reason}`, diff);
+  const gaps = section('Not covered:', uncovered, left);
+  if (!subject) return gaps || `There is nothing to ${redo ? 'redo' : 'undo'}.\n`;
   const [sure, unsure] = [files.filter(({ uncertain }) => !uncertain), files.filter(({ uncertain }) => uncertain)];
   const title = `${dryRun ? 'This would take' : 'Took'} back ${subject}`;
   return [
@@ -48,7 +49,7 @@ export function describeUndo(result: UndoResult, { dryRun, redo }: UndoOptions, 
       left,
       'Run this again with --force to discard your side, or with --keep PATH to keep it.\n',
     ),
-    section('Not covered:', uncovered, left),
+    gaps,
     files.length > 0 && !dryRun && !redo ? `To take this back: hames undo${id} --redo\n` : '',
   ].join('');
 }

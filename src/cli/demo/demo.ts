@@ -2,8 +2,10 @@ import { spawnSync, type SpawnSyncReturns } from 'node:child_process';
 import { globSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { defaultStore, undoSession } from '../../runtime/index.ts';
+import { describeUndo } from '../commands/undo-report.ts';
 import { print } from '../terminal.ts';
-import { INVOICES, LEDGER, TASK } from './invoices.ts';
+import { INVOICES, LEDGER, SECOND_TASK, TASK } from './invoices.ts';
 
 export interface DemoFlags {
   sandbox?: 'bubblewrap' | 'none';
@@ -26,6 +28,16 @@ function list(workspace: string): string {
     .toSorted()
     .map((path) => `  ${path}\n`)
     .join('');
+}
+
+async function undo(dataDir: string): Promise<string> {
+  const store = defaultStore(dataDir);
+  try {
+    const [session] = await store.list();
+    return describeUndo(await undoSession({ store, dataDir, id: session!.id }), {});
+  } finally {
+    await store.close();
+  }
 }
 
 async function show(folder: string, sandbox: string): Promise<number> {
@@ -51,10 +63,14 @@ async function show(folder: string, sandbox: string): Promise<number> {
 
   const moves = readFileSync(join(workspace, LEDGER), 'utf8').trimEnd().split('\n');
   const repeated = moves.length - new Set(moves).size;
-  await print(
-    `\n${list(workspace)}\n${INVOICES.length} invoices, ${moves.length} moves, ${repeated} repeated.\n${NEXT}`,
-  );
-  return moves.length === INVOICES.length && repeated === 0 ? 0 : 1;
+  const sorted = list(workspace);
+  await print(`\n${sorted}\n${INVOICES.length} invoices, ${moves.length} moves, ${repeated} repeated.\n`);
+
+  await print(`\nTask: ${SECOND_TASK}\n\n`);
+  if (start().status !== 0 || list(workspace) !== '') return 1;
+  await print('\n*** One space too many, and every invoice is gone. There is no git here. ***\n\n$ hames undo\n');
+  await print(`${await undo(join(folder, 'data'))}${NEXT}`);
+  return moves.length === INVOICES.length && repeated === 0 && list(workspace) === sorted ? 0 : 1;
 }
 
 /** `hames demo`. */

@@ -4,6 +4,8 @@ import type { ScriptedReply } from '../../testing/scripted-model.ts';
 
 export const TASK = 'Sort the invoices in inbox/ into a folder for each month, and rename each to its date and amount.';
 
+export const SECOND_TASK = 'Remove the empty folder.';
+
 /** Each move adds a line here, so a repeated one would show. */
 export const LEDGER = 'moved.log';
 
@@ -17,6 +19,8 @@ export const INVOICES: readonly (readonly [string, string, string])[] = [
   ['untitled.txt', '2026-11-19', '1240.50'],
 ];
 
+/** The slip that undo is for: a space too many. */
+const SLIP = 'rm -rf inbox/ *';
 const LOOK = "grep -rE '^(Date|Total):' inbox | sort";
 
 function bash(text: string, command: string): ScriptedReply {
@@ -31,6 +35,9 @@ export function reply({ messages }: ModelRequest): ScriptedReply {
       : [],
   );
   const results = messages.flatMap((message) => (message.role === 'user' ? message.results : []));
+  if (commands.includes(SLIP)) return 'The empty folder is gone.';
+  if (messages.some((message) => message.role === 'user' && textOf(message.content).includes(SECOND_TASK)))
+    return bash('', SLIP);
   if (commands.length === 0) return bash('I will read the dates and amounts first.', LOOK);
   if (results.at(-1)?.isError)
     return bash('I cannot tell whether that move happened, so I will look before I go on.', LOOK);

@@ -154,7 +154,9 @@ export class Checkpoints implements Keeper {
     const [large, unreadable, history, added] = [new List(), new List(), new List(), new List()];
     for (const [path, why] of [...snapshot.leftOut].sort(([a], [b]) => (a < b ? -1 : 1)))
       (why === 'large' ? large : unreadable).add(path);
-    for (const path of this.#missed) (HISTORY.test(path) ? history : unreadable).add(path);
+    for (const path of this.#missed) {
+      if (look(`${rawPath(this.#workspace)}/${path}`)) (HISTORY.test(path) ? history : unreadable).add(path || './');
+    }
     const isLinked = look(rawPath(`${this.#workspace}/.git`))?.isFile();
     if (snapshot.isGitTooLarge || isLinked) history.add('.git');
     for (const folder of this.#session.settings.addDirs) {

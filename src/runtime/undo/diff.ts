@@ -1,4 +1,5 @@
 import { kindOf } from '../../extensions/checkpoints/nodes.ts';
+import { HamesError } from '../../protocol/errors.ts';
 import type { FileChange, SessionDiff, SessionPlace } from './api.ts';
 import { standingPart } from './choose.ts';
 import { editsOf } from './edits.ts';
@@ -12,6 +13,11 @@ export async function diff(place: SessionPlace): Promise<SessionDiff> {
   const { trees, patches } = workspace;
   const open = await workspace.catchUp();
   if (open) timeline.fold({ ...open, seq: 0, time: 0, hash: '' });
+  if (timeline.spans.length === 0 && timeline.unrecorded > 0)
+    throw new HamesError(
+      'invalid_option',
+      'This session ran without checkpoints, so its changes are not known. `hames log` says why.',
+    );
   const moves = timeline.spans.flatMap((span) => standingPart(timeline, span));
   const files = [...editsOf(trees, workspace.path, moves)]
     .sort(([a], [b]) => (a < b ? -1 : 1))

@@ -1,5 +1,5 @@
 // Undo leaves a `.git` alone, so that commits, branches and the index stay put, unless the agent made or wrecked it.
-import { BIRTH, kindOf, type Difference, type Node, type Trees } from '../../extensions/checkpoints/nodes.ts';
+import { BIRTH, idOf, kindOf, type Difference, type Node, type Trees } from '../../extensions/checkpoints/nodes.ts';
 
 const OBJECT = /^[\da-f]{2}\/[\da-f]+$|^pack\/pack-[^/]+\.(?:pack|idx)$/;
 
@@ -11,9 +11,9 @@ export function isRepository(trees: Trees, git: Node | undefined): boolean {
 /** Objects that were removed or overwritten, and whether a new pack may hold them instead. */
 function losses(trees: Trees, { before, after }: Difference): { lost: Difference[]; isRepacked: boolean } {
   const objects = trees.compare(trees.at(before, 'objects'), trees.at(after, 'objects'), true);
-  const all = [...objects.filter(({ path }) => OBJECT.test(path))];
+  const all = objects.filter(({ path }) => OBJECT.test(path)).toArray();
   return {
-    lost: all.filter((each) => each.before && each.before.slice(5) !== each.after?.slice(5)),
+    lost: all.filter((each) => each.before && (!each.after || idOf(each.before) !== idOf(each.after))),
     isRepacked: all.some((each) => !each.before && each.path.endsWith('.pack')),
   };
 }

@@ -6,7 +6,6 @@ import type { SessionPlace } from './api.ts';
 
 /** A call that may have written. */
 export interface Writing {
-  step: number;
   intent: EventOf<'tool_call'>;
   result?: EventOf<'tool_result'>;
 }
@@ -36,6 +35,8 @@ export class Timeline {
   halfDone: EventOf<'undo'> | undefined;
   /** The workspace, and the step that it stood so after. */
   trees: { step: number; tree: string }[] = [];
+  /** The latest step that may have written with no checkpoint before it; 0 if none. */
+  unrecorded = 0;
   readonly trail: Trail = new Trail();
   readonly #standings = new Map<number, { step: number; standing: Standing }[]>();
   /** By the `seq` of a `step_start`. */
@@ -90,7 +91,9 @@ export class Timeline {
         this.steps++;
         break;
       case 'tool_call':
-        if (!event.readOnly) this.#byStep[this.steps]?.calls.push({ step: this.steps, intent: event });
+        if (event.readOnly) break;
+        this.#byStep[this.steps]?.calls.push({ intent: event });
+        if (!this.trail.tree) this.unrecorded = this.steps;
         break;
       case 'tool_result': {
         const call = this.#byStep[this.steps]?.calls.find(({ intent }) => intent.callId === event.callId);

@@ -255,3 +255,17 @@ test('writes nothing through a symlink or a hard link, even one that is swapped 
   expect(contentOf(join(p.root, 'outside'))).toEqual(outside);
   expect(p.sh('cat hard e/a')).toBe('old\nold\n');
 });
+
+test('says so where a step ran without a checkpoint', async () => {
+  const p = await project('', { disable: ['checkpoints', 'verification'] });
+  await p.turn('touch a');
+  expect((await p.undo()).uncovered).toEqual([{ path: './', reason: expect.stringContaining('step 1 ran without') }]);
+});
+
+test('takes back modes that lock the user out', async () => {
+  const p = await project('mkdir d e; echo old | tee a d/b e/c');
+  const before = contentOf(p.workspace);
+  await p.turn('echo new >e/c; chmod 0 a d; chmod 555 e');
+  expect(await p.undo()).toMatchObject({ conflicts: [], uncovered: [] });
+  expect(contentOf(p.workspace)).toEqual(before);
+});

@@ -105,12 +105,16 @@ async function carryOut(
   const open = await workspace.catchUp();
   if (open) timeline.fold((await writer?.append([open]))?.[0] ?? { ...open, seq: 0, time: 0, hash: '' });
   const choice = choose(timeline, workspace, options);
-  if (!choice || choice.moves.length === 0) return { files: [], conflicts: [], uncovered: [] };
+  const reach = options.to ?? (choice ? (choice.moves[0]?.span.work?.first ?? Infinity) - 1 : 0);
+  const reason = `step ${timeline.unrecorded} ran without a checkpoint; \`hames log\` says why`;
+  const gaps = timeline.unrecorded > reach && !options.redo ? [{ path: './', reason }] : [];
+  if (!choice || choice.moves.length === 0) return { files: [], conflicts: [], uncovered: gaps };
 
   const now = await workspace.now();
   const edits = chosenEdits(workspace, now, choice, options.keep ?? []);
   const plan = makePlan(trees, now, edits, { force: options.force, resuming: choice.resuming });
   const result = { subject: choice.subject, ...report(workspace, now, edits, plan) };
+  result.uncovered.push(...gaps);
   if (!writer) return result;
 
   trees.store.commit((): void => trees.store.keep(plan.tree));
@@ -124,7 +128,9 @@ async function carryOut(
   // Without its end, the next undo finishes this one.
   if (failures.size === 0) await writer.append([{ type: 'undo_end' }], { sync: true });
   const failed = [...failures].map(([path, reason]) => ({ path: label(path, undefined), reason }));
-  const isWritten = ({ path }: UndoneFile): boolean => !failed.some((each) => `${path}/`.startsWith(`${each.path}/`));
+  const blocked = new Set(failed.map(({ path }) => path));
+  const isWritten = ({ path }: UndoneFile): boolean =>
+    !path.split('/').some((_, index, names) => blocked.has(names.slice(0, index + 1).join('/')));
   return { ...result, files: result.files.filter(isWritten), conflicts: [...result.conflicts, ...failed] };
 }
 
