@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { generateKeyPairSync } from 'node:crypto';
-import { describe, expect, test } from 'vitest';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { bash, newPlace, testAgent } from '../../../test/support.ts';
 import { scriptedModel } from '../../testing/index.ts';
 
@@ -184,4 +185,50 @@ test('a secret that slips in while a conflict is resolved is stopped, and the re
   );
   expect(results[0]).toMatch(/secrets:\n {2}\.env \(env-file\)\n {2}b:1 \(github\)\n/);
   expect(host('git log --format=%s side; git ls-files')).toBe('clash\nsecond\nfirst\na');
+});
+
+describe.each(['bubblewrap', 'none'])('ordinary work with the sandbox %s', (sandbox) => {
+  test('git does all that it does without the guard', async () => {
+    const commands = [
+      'echo A=1 >.env.local; echo x >>a; git stash -qu; git stash pop -q; rm .env.local; git commit -qam stashed',
+      'git clone -q lib .git/copy; git clone -q --depth 1 "file://$PWD/lib" .git/shallow; git -C .git/copy pull -q',
+      'git init -q .git/empty; cd .git/empty; git status -s; git pull -q ../../lib main; git commit -q --allow-empty -m x',
+      'git init -q .git/new; cd .git/new; echo 1 >f; git add f; git commit -qm x; git commit -q --amend -m y',
+      'git clone -q lib .git/sub; git submodule -q add "$PWD/.git/sub" sub; git commit -qm sub',
+      'git clone -q --recurse-submodules . .git/all; git clone -q . .git/later; git -C .git/later submodule -q update --init',
+      'echo y >>a; git commit -qa --fixup HEAD~; GIT_SEQUENCE_EDITOR=: git rebase -qi --autosquash --root 2>/dev/null',
+      'git switch -qc side HEAD~ 2>/dev/null; echo z >z; git add z; git commit -qm z; echo w >>z; git rebase -q --autostash main >/dev/null 2>&1',
+      'git checkout -q z; git format-patch -1 --stdout >.git/p; git revert --no-edit HEAD >/dev/null; git am -q .git/p',
+      'git tag -am v v; git notes add -m n; git branch -m renamed; git gc -q; git pack-refs --all; git branch -qD main',
+      'git switch -q --orphan pages 2>/dev/null; git commit -q --allow-empty -m x',
+      'env -i PATH="$PATH" HOME="$HOME" git commit -q --allow-empty -m "few variables"',
+    ];
+    const { results } = await run(
+      `git config --global protocol.file.allow always; echo lib >.git/info/exclude
+      git init -q lib; (cd lib; echo ${TOKEN} >key; echo A=1 >.env; git add -A; git commit -qm lib)`,
+      [`{ ${commands.map((command) => `(set -e; ${command}); echo $?`).join('\n')}; } | uniq -c`],
+      { sandbox },
+    );
+    expect(results[0].trim()).toBe(`${commands.length} 0\n[exit 0]`);
+  });
+
+  test("a project's tests may keep fake keys in throwaway repositories, as long as these stay there", async () => {
+    const temporary = mkdtempSync('/tmp/hames-test-');
+    onTestFinished(() => rmSync(temporary, { recursive: true }));
+    const inTrial = `cd ${temporary}/trial;`;
+    const { results, host } = await run(
+      REMOTE,
+      [
+        `git init -q ${temporary}/trial; ${inTrial} echo ${TOKEN} | tee key >.env; git add -A; git commit -qm x
+        git init -q --bare ../far; git push -q ../far main; git push -q "file://${temporary}/far" main:b`,
+        `work=$PWD; ${inTrial} git push "$work/.git/remote.git" main`,
+        `${inTrial} git init -q --bare ../empty; git -c core.sshCommand='sh -c "$2" #' -c ssh.variant=simple push host.test:${temporary}/empty main`,
+        `git worktree add -q --detach ${temporary}/tree; cd ${temporary}/tree; echo A=1 >.env; git add .env; git commit -m x`,
+      ],
+      { sandbox },
+    );
+    const refused = expect.stringContaining('Nothing was pushed');
+    expect(results).toEqual(['[exit 0]', refused, refused, expect.stringMatching(STOPPED)]);
+    expect(host('git -C .git/remote.git rev-list --all --count')).toBe('0');
+  });
 });

@@ -1,8 +1,10 @@
+import { realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import type { SessionContext } from '../../harness/extension.ts';
 import { Folders } from '../../sandbox/folders.ts';
+import { attempt } from '../../sandbox/paths.ts';
 import type { SandboxPolicy } from '../../sandbox/policy.ts';
-import { FILES, HOOKS, HOOKS_KEY, MAILBOX } from './git-scripts.ts';
+import { guardFiles, HOOKS, HOOKS_KEY, MAILBOX } from './git-scripts.ts';
 import { Mailbox } from './mailbox.ts';
 
 /** Has git ask hames before it records or sends a commit. The scanner is loaded by the first such question. */
@@ -14,8 +16,11 @@ export class GitGuard {
   constructor(session: SessionContext, workspace: string, warn: (text: string) => void) {
     const { id: sessionId, env, dataDir } = session;
     const folders = new Folders({ workspace, sessionId, env, dataDir, addDirs: [], secrets: [] });
-    this.#folder = join(folders.makeTemporary('tmp'), MAILBOX);
-    this.#policy = { files: FILES, env: { HAMES_MAILBOX: this.#folder }, git: [[HOOKS_KEY, HOOKS]] };
+    const own = folders.makeTemporary('tmp');
+    const temporary = [own, '/tmp', env.TMPDIR || '/tmp'].flatMap((path) => attempt(() => realpathSync(path)) ?? []);
+    this.#folder = join(own, MAILBOX);
+    const files = guardFiles({ mailbox: this.#folder, temporary, kept: [workspace, ...session.settings.addDirs] });
+    this.#policy = { files, git: [[HOOKS_KEY, HOOKS]] };
     this.#mailbox = new Mailbox(async (request: Buffer): Promise<string> => {
       const refusal = await (await import('./verdict.ts')).judge(request, session);
       if (refusal) warn(refusal.forUser);

@@ -1,4 +1,5 @@
 // What runs inside the sandbox. It only tells hames what git is about to record or send, and holds no secret.
+import { quote } from '../../sandbox/run.ts';
 
 /** A diff is cut off here, and then counts as too large to check. */
 export const DIFF_BYTES: number = 32 * 1024 * 1024;
@@ -76,6 +77,14 @@ case $_h_own in */*) ;; *) _h_own=./$_h_own ;; esac
 printf '%s\\n' "$_h_input" | "$_h_own" "$@"
 `;
 
+/** Real paths. They are written into the check, since a project's tests may run git with hardly any variables. */
+export interface Places {
+  mailbox: string;
+  temporary: string[];
+  /** The workspace and the added folders, which may lie in a temporary one too. */
+  kept: string[];
+}
+
 /** Lists the new commits, leaves their diff in the mailbox, and waits for the answer. It keeps to bash 3.2. */
 const CHECK = `set -o pipefail
 hook=$1 input=$2 remote=$3 url=$4 commits=
@@ -97,7 +106,22 @@ else
 fi
 [[ $commits ]] || exit 0
 
-box=$HAMES_MAILBOX
+# Tests make throwaway repositories, with fake keys. What leaves them is judged when it is pushed.
+is_throwaway() {
+  local folder
+  for folder in "\${kept[@]}"; do [[ $1/ == "$folder"/* || $folder/ == "$1"/* ]] && return 1; done
+  for folder in "\${temporary[@]}"; do [[ $1 == "$folder"/* ]] && return 0; done
+  return 1
+}
+stays_temporary() {
+  is_throwaway "$(pwd -P)" || return
+  [[ $action == commit ]] || is_throwaway "$(cd -- "\${url#file://}" 2>/dev/null && pwd -P)" || return
+  while read -r key tree; do
+    [[ $key != worktree ]] || is_throwaway "$tree" || return
+  done <<<"$(git worktree list --porcelain)"
+}
+stays_temporary && exit 0
+
 [[ -d $box ]] || box=/tmp/${MAILBOX}
 job=$box/$$-$RANDOM
 trap 'rm -f "$job".*' EXIT
@@ -117,8 +141,11 @@ const HOOK_NAMES =
   post-commit pre-rebase post-checkout post-merge pre-push pre-receive update post-receive post-update
   reference-transaction pre-auto-gc post-rewrite sendemail-validate post-index-change`.split(/\s+/);
 
-export const FILES: Readonly<Record<string, string>> = {
-  'bin/git': SHIM,
-  'git-guard/check': CHECK,
-  ...Object.fromEntries(HOOK_NAMES.map((name) => [`git-guard/hooks/${name}`, HOOK])),
-};
+export function guardFiles({ mailbox, temporary, kept }: Places): Record<string, string> {
+  const list = (paths: string[]): string => `(${paths.map(quote).join(' ')})`;
+  return {
+    'bin/git': SHIM,
+    'git-guard/check': `box=${quote(mailbox)} temporary=${list(temporary)} kept=${list(kept)}\n${CHECK}`,
+    ...Object.fromEntries(HOOK_NAMES.map((name) => [`git-guard/hooks/${name}`, HOOK])),
+  };
+}
