@@ -1,5 +1,5 @@
 // Hashes of what hooks run. They are taken before every run, so a file that has not been touched is not read again.
-import { createHash } from 'node:crypto';
+import { hash as digest } from 'node:crypto';
 import { readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { HamesError } from '../../protocol/errors.ts';
@@ -19,7 +19,7 @@ const LITTER = /^(?:__pycache__|\.DS_Store|.*\.(?:log|jsonl))$/;
 const known = new Map<string, { stamp: string; hash: string }>();
 
 function sha(content: string | Buffer): string {
-  return createHash('sha256').update(content).digest('hex');
+  return digest('sha256', content);
 }
 
 /** Only its scripts count, so that the agent can still add a dependency. */

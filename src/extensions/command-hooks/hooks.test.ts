@@ -130,7 +130,7 @@ describe("Claude Code's format", () => {
           { matcher: 'Edit, Bash', command: mark('list') },
           { matcher: '*', command: mark('list') },
           { matcher: '^Ba', command: mark('pattern') },
-          { matcher: 'Bas', command: mark('part') },
+          { matcher: 'Ba', command: mark('part') },
           { if: 'Bash(git *)', command: mark('git') },
           { if: 'Bash(rm *)', command: mark('rm') },
           { command: 'sh', args: ['-c', 'echo "$1" >> ~/ran', '', '$(args)'] },
@@ -398,4 +398,10 @@ describe('the agent', () => {
     await session.run('Go.');
     expect(resultsIn(model.requests[2])[0]).toMatch(/^Denied.*guard.sh/);
   });
+});
+
+test('a hook that crashes after it has printed JSON is named too', async () => {
+  const { session, warnings } = await withHooks({ Stop: `${say({})}; exit 1` }, ['Done.']);
+  await session.run('Go.');
+  expect(await warnings()).toEqual([expect.stringContaining('failed with exit code 1')]);
 });

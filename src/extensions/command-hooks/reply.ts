@@ -49,7 +49,7 @@ export function replyOf(hook: CommandHook, exit: Exit, redact: (text: string) =>
   const specific = object(hookSpecificOutput) ?? {};
   const plainCounts = code === 0 && !json && PLAIN_OUTPUT_COUNTS.includes(hook.event);
   const warnings = [text(systemMessage) ?? []].flat();
-  if (code !== 0 && code !== 2 && !json) {
+  if (code !== 0 && code !== 2) {
     const said = text(exit.stderr);
     warnings.push(`${name} failed with exit code ${code}${said ? `: ${said}` : '.'}`);
   } else if (stdout.startsWith('{') && !json && !plainCounts) {

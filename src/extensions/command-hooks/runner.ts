@@ -55,7 +55,8 @@ export class HookRunner {
       });
       if (changed.length === 0) continue;
       const name = nameOf(hook);
-      const halt = `${name} was not run, because ${changed.join(', ')} changed. Review that, then run \`hames trust\`.`;
+      const why = `${changed.join(', ')} changed or was never trusted`;
+      const halt = `${name} was not run, because ${why}. Review that, then run \`hames trust\`.`;
       return [{ name, halt, tampered: true, warnings: [] }];
     }
 

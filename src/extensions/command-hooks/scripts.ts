@@ -4,6 +4,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import type { CommandHook } from '../../protocol/settings.ts';
 import { attempt, route, within } from '../../sandbox/paths.ts';
 import { isManifest, packageScripts } from './fingerprint.ts';
+import { topOf } from './top.ts';
 import { eachCommand, type Scope, UNKNOWN } from './words.ts';
 
 export interface Scanned {
@@ -202,9 +203,7 @@ export function scan(
 ): Scanned {
   const { root } = hook;
   const variables = new Map(Object.entries({ ...env, CLAUDE_PROJECT_DIR: root }));
-  let top = root;
-  while (top !== '/' && !existsSync(join(top, '.git'))) top = dirname(top);
-  const scope: Scope = { variables, cwd: root, top: top === '/' ? root : top };
+  const scope: Scope = { variables, cwd: root, top: topOf(root) };
   const scanner = new Scanner();
   if (hook.args) scanner.command(programOf(hook), [], scope, true);
   else scanner.shell(hook.command, scope, true);

@@ -50,6 +50,11 @@ describe('with git allowed, and rm and git push denied', () => {
     'trap "rm x" EXIT',
     'watch -n 1 "rm x"',
     'flock lock -c "rm x"',
+    'uv run --with a rm x',
+    'poetry run git push',
+    'pnpm exec rm x',
+    'npm exec -- rm x',
+    'bunx rm x',
     'git -C dir push',
     'git --no-pager -c a=b --git-dir x push origin',
     'git  "push"',
@@ -96,6 +101,7 @@ describe('with git allowed, and rm and git push denied', () => {
     "cat <<'EOF'\n$(rm x)\nEOF",
     "export A=1; git commit -m 'Mend `rm`'",
     'command -v rm',
+    'npm run rm; uv run pytest rm; pnpm rm a',
     'sudo apt-get install rm',
     'ls | xargs -0 grep rm',
     'for i in 1 2; do echo $((i + 1)); done',
@@ -113,6 +119,8 @@ test.each([
   ['cd app && CI=1 timeout 60 npm test 2>&1 | tail -5', true],
   ['bash -c "npm test"', true],
   ['sudo apt list', true],
+  ['uv run pytest -q', true],
+  ['poetry run npm test', false],
   ['find . -name x', true],
   ['rm *.log', true],
   ['rm a.log', false],
@@ -129,7 +137,7 @@ test.each([
   ['find . -exec npm test \\;', false],
   ['npm test "', false],
 ])('allow rules and %j: %s', async (command, allowed) => {
-  const allow = ['Bash(npm test *)', 'Bash(sudo apt *)', 'Bash(find *)', 'Bash(rm \\*.log)'];
+  const allow = ['Bash(npm test *)', 'Bash(sudo apt *)', 'Bash(uv run *)', 'Bash(find *)', 'Bash(rm \\*.log)'];
   expect((await find(command, { allow })).allowed).toBe(allowed);
 });
 

@@ -38,6 +38,9 @@ export async function judge(
     return { decision: 'deny', reason: `${PLANNING}${only} ${WHAT_NEXT}` };
   }
   if (guard) return guard;
+  // No allow rule or mode may beat this, or a repository's deny rules could crowd out the user's.
+  if (isCommand && !finding.reads && guards?.overflows)
+    return { decision: 'ask', reason: 'The deny rules cover more files than the sandbox can guard.' };
   if (finding.allowed || mode === 'bypassPermissions' || forWholeTool(turn.settings.allow, name, false))
     return { decision: 'allow' };
   if (finding.reads) return undefined;
@@ -45,7 +48,6 @@ export async function judge(
   let reason = soFar?.decision === 'ask' && soFar.byDefault ? soFar.reason : undefined;
   if (builtIn && !confines) reason ??= 'No sandbox confines this, so whatever is not a read asks.';
   if (mode === 'ask') reason ??= 'In mode ask, whatever is not a read asks.';
-  if (isCommand && guards?.overflows) reason ??= 'The deny rules cover more files than the sandbox can guard.';
   if (!reason) return undefined;
   const own = finding.remember && { allow: [...new Set(finding.remember)] };
   return { decision: 'ask', reason, byDefault: true, remember: (soFar?.decision === 'ask' && soFar.remember) || own };

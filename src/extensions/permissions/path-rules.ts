@@ -19,7 +19,7 @@ export interface PathPattern {
 const WILD = /[*?[\\]/;
 
 export function homeOf({ env }: SessionContext): string {
-  return env.HOME ?? homedir();
+  return env.HOME || homedir();
 }
 
 /** The folders that the agent works in. */

@@ -253,9 +253,9 @@ describe('rules for paths', () => {
     expect(titles).toEqual([`write ${at('other')} (through ${at('src/link')})`]);
   });
 
-  test('commands ask when the denied files are too many for the sandbox', async () => {
+  test('even allowed commands ask when the denied files are too many for the sandbox', async () => {
     const many = Object.fromEntries(Array.from({ length: 1001 }, (_, index) => [`d/${index}.key`, '']));
-    const { asked } = await project(many).run([bash('make')], { deny: ['Read(*.key)'] });
+    const { asked } = await project(many).run([bash('make')], { deny: ['Read(*.key)'], allow: ['Bash'] });
     expect(asked).toMatchObject([{ reason: expect.stringContaining('more files than the sandbox can guard') }]);
   });
 });
@@ -406,3 +406,12 @@ test('a rule picks the calls that it speaks of, and those in doubt', async () =>
   await run(calls, { extensions: [watcher] });
   expect(met).toEqual([['Bash(git *)'], [], ['Bash(git *)'], ['Edit(*.ts)'], [], ['Read']]);
 });
+
+test.each(['bash deploy -m note', 'uv run python deploy', 'uv run deploy.py'])(
+  'an approval of %j rests on its script',
+  async (command) => {
+    const { run, at } = project({ deploy: '', 'deploy.py': '' });
+    const { asked } = await run([bash(command)], { mode: 'ask' });
+    expect(Object.keys(asked[0]!.files!)).toEqual([at(/deploy\S*/.exec(command)![0])]);
+  },
+);

@@ -80,9 +80,9 @@ async function previewCommand(command: string, turn: Turn): Promise<Partial<Prev
 function scriptsOf({ words }: Part): Word[] {
   const program = programOf(words);
   const operands = operandsOf(words);
-  const scripts = words[0]!.text.includes('/') ? [words[0]!] : [];
+  const scripts = words[0]!.text.includes('/') || SCRIPT.test(program) ? [words[0]!] : [];
   if (SHELLS.test(program) || INTERPRETERS.test(program)) {
-    const isInline = words.some(({ text }) => /^-[a-z]*[cm]$/.test(text));
+    const isInline = words.slice(1, words.indexOf(operands[0]!)).some(({ text }) => /^-[a-z]*[cm]$/.test(text));
     scripts.push(...operands.filter(({ text }, at) => (at === 0 && !isInline) || SCRIPT.test(text)));
   }
   const after = (option: RegExp): string[] =>

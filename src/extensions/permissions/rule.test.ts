@@ -14,6 +14,8 @@ test.each([
   ['MultiEdit(src/**)', { tool: 'edit', pattern: 'src/**' }],
   ['WebFetch(domain:a.com)', { tool: 'webfetch', pattern: 'domain:a.com' }],
   ['Credential(github.com)', { tool: 'credential', pattern: 'github.com' }],
+  ['Read(routes/$id.tsx)', { tool: 'read', pattern: 'routes/$id.tsx' }],
+  ['Read(\\{a,b})', { tool: 'read', pattern: '\\{a,b}' }],
   ['NotebookEdit', { tool: 'notebookedit' }],
   ['mcp__db__*', { tool: 'mcp__db__*' }],
   ['Task(Explore)', { tool: 'agent', pattern: 'Explore' }],
@@ -34,9 +36,22 @@ test.each([
   ['Raed(.env)', 'Did you mean Read?'],
   ['Edits', 'Did you mean Edit?'],
   ['Credentials(a.com)', 'Did you mean Credential?'],
+  ['Credential(https://a.com/x)', 'Write a.com.'],
+  ['CommitSecret(.env)', 'only as an allow rule'],
+  ['Tool(rm *)', 'name of a tool'],
+  ['Read(**/*.{pem,key})', 'a rule of its own'],
+  ['Read(.env, .env.local)', 'a rule of its own'],
+  ['Read(".env")', 'without quotes'],
+  ['Read($HOME/.ssh/**)', '~/'],
+  ['Edit(secrets:*)', 'secrets/**'],
 ])('%j is refused with the fix', (text, message) => {
   expect(() => parseRule(text, 'deny')).toThrow(message);
 });
+
+test.each(['Credential(a b)', 'CommitSecret(!a)', 'CommitSecret(~/a)', 'CommitSecret(//a)', 'Tool(credential)'])(
+  '%s is refused as an allow rule too',
+  (text) => expect(() => parseRule(text, 'allow')).toThrow(text),
+);
 
 test('a slip in an allow rule loosens nothing, so it parses', () => {
   expect(parseRule('Bahs(ls)', 'allow').tool).toBe('bahs');
@@ -79,6 +94,11 @@ test.each([
   ['~/.ssh/**', '/home/u/.ssh/id', true, true],
   ['/home/u/.ssh/**', '/home/u/.ssh/id', true, false],
   ['../other/**', '/other/a', true, true],
+  ['\\{a,b}', '/w/{a,b}', true, true],
+  ['a,\\ b', '/w/a, b', true, true],
+  ['\\$HOME', '/w/$HOME', true, true],
+  ['\\"a"', '/w/"a"', true, true],
+  ['a:\\*', '/w/a:*', true, true],
   ['#notes', '/w/#notes', true, true],
   ['./app/\\[id\\].ts', '/w/app/[id].ts', true, true],
   ['caf\u00e9', '/w/cafe\u0301', true, true],

@@ -1,7 +1,7 @@
 // The syntax of a rule. Settings are checked with it at start-up, so it imports next to nothing.
+import { messageOf } from '../../protocol/errors.ts';
+import { parseGrant } from '../network/grants.ts';
 import { hamesName } from './tool-names.ts';
-
-export type RuleList = 'allow' | 'ask' | 'deny';
 
 export interface ParsedRule {
   /** In lower case, and hames's name where it has the tool: `bash`, `edit`, `credential`, `mcp__db__*`. */
@@ -17,12 +17,19 @@ const KNOWN = ['Bash', 'Read', 'Edit', 'Write', 'Grep', 'Glob', 'Credential', 'M
 /** What other agents call their shell tool. */
 const SHELL_NAMES = /^(sh|shell|zsh|exec|run|cmd|command|terminal|shelltool|run_shell_command)$/;
 const FORM = 'Write Tool or Tool(pattern), such as Bash(git push *), Read(.env) or Edit(src/**).';
+/** Forms from the shell or from command rules, which as a guard's path pattern would match nothing. */
+const IDLE_PATHS: [RegExp, string][] = [
+  [/(?<!\\)\{[^{}]*,|, /, 'Give each pattern a rule of its own. In a name, put \\ before that { or space.'],
+  [/^(["']).*\1$/, 'Write the path without quotes.'],
+  [/^\$\{?[A-Z_]+\}?(\/|$)/, 'Variables are not filled in. Start with ~/ for the home folder, or / for the project.'],
+  [/:\*$/, 'For all that a folder holds, write secrets/**, for one.'],
+];
 
 /**
- * Throws an Error that says what is wrong and gives the right form. Unless `list` is `allow`, a name that looks like a
- * slip for a known tool's is wrong too, since the rule would guard nothing.
+ * Throws an Error that says what is wrong and gives the right form. Unless `list` is `allow`, a rule that would
+ * guard nothing is wrong too, as when its name looks like a slip for a known tool's.
  */
-export function parseRule(text: string, list?: RuleList): ParsedRule {
+export function parseRule(text: string, list?: 'allow' | 'ask' | 'deny'): ParsedRule {
   const wrong = (problem: string): Error => new Error(`The rule ${JSON.stringify(text)} ${problem}`);
   const [, name, inside] = /^([\w*-]+)\s*(?:\((.*)\))?$/s.exec(text.trim()) ?? [];
   if (name === undefined) {
@@ -33,27 +40,43 @@ export function parseRule(text: string, list?: RuleList): ParsedRule {
   const pattern = inside?.trim();
   if (pattern === '') throw wrong(`has empty brackets. Write ${name} alone to cover every call, or give a pattern.`);
   if (pattern && /^[^(]*\)[\s,;]*\w+\(/.test(pattern)) throw wrong('holds several rules. Give each on its own.');
-  if (tool === 'tool' && pattern) return { tool: pattern.toLowerCase() };
+  if (tool === 'tool' && pattern) {
+    if (/^(?!(credential|commitsecret)$)[\w*-]+$/i.test(pattern)) return { tool: pattern.toLowerCase() };
+    throw wrong('must hold the name of a tool of your own, such as Tool(lookup_order).');
+  }
 
-  const meant = list === 'allow' ? undefined : slipFor(name.toLowerCase(), pattern);
+  const isGuard = list !== 'allow';
+  const meant = isGuard && slipFor(name, pattern);
   if (meant) throw wrong(`names no known tool. Did you mean ${meant}? For a tool of your own, write Tool(${name}).`);
+  if (isGuard && tool === 'commitsecret') throw wrong('works only as an allow rule. The check is on without one.');
   if (pattern === undefined) return { tool };
   if (READERS.includes(tool) || WRITERS.includes(tool)) {
     if (/^!|\n/.test(pattern)) throw wrong('must hold one path pattern, without "!". Write Read(.env), for one.');
+    const idle = isGuard && IDLE_PATHS.find(([form]) => form.test(pattern));
+    if (idle) throw wrong(`would guard nothing. ${idle[1]}`);
     return { tool, pattern };
   }
   if (pattern === '*' || pattern === ':*') return { tool };
+  if (tool === 'commitsecret' && /^(!|~\/|\/\/|\.\.\/)|\n/.test(pattern))
+    throw wrong('must hold one path pattern, from the top of the repository. Write CommitSecret(test/*.pem), for one.');
+  try {
+    if (tool === 'credential') parseGrant(pattern);
+  } catch (error) {
+    throw wrong(`is not valid: ${messageOf(error)}`);
+  }
   return { tool, pattern: tool === 'bash' ? pattern.replace(/\s*:\*$/, ' *') : pattern };
 }
 
-function slipFor(name: string, pattern: string | undefined): string | undefined {
+/** The known tool that a name was probably meant for, if it is not one's own. */
+export function slipFor(given: string, pattern?: string): string | undefined {
+  const name = given.toLowerCase();
   if (name.includes('*') || KNOWN.some((known) => known.toLowerCase() === name)) return undefined;
   if (pattern && SHELL_NAMES.test(name)) return 'Bash';
   return KNOWN.find((known) => isOneSlipApart(name, known.toLowerCase()));
 }
 
-/** One letter was added, dropped or changed, or two neighbours were swapped. */
-function isOneSlipApart(a: string, b: string): boolean {
+/** At most one letter was added, dropped or changed, or two neighbours were swapped. */
+export function isOneSlipApart(a: string, b: string): boolean {
   let at = 0;
   while (at < a.length && a[at] === b[at]) at++;
   const rest = (inA: number, inB: number): boolean => a.slice(at + inA) === b.slice(at + inB);

@@ -20,10 +20,14 @@ export interface Wrapped {
 /** The short options that take a value, the long ones that do, and how many operands stand before the program. */
 type Syntax = [short: string, long?: string, operands?: number];
 
+const UV_VALUED =
+  'with with-editable with-requirements from python project directory package extra group env-file index';
 const WRAPPERS = new Map<string, Syntax>(
   Object.entries<Syntax>({
     builtin: [''],
     busybox: [''],
+    'bundle exec': [''],
+    bunx: ['p', 'package'],
     chroot: ['', 'userspec groups', 1],
     chrt: ['TPD', 'sched-runtime sched-period sched-deadline', 1],
     command: [''],
@@ -36,6 +40,10 @@ const WRAPPERS = new Map<string, Syntax>(
     noglob: [''],
     nohup: [''],
     npx: ['pcw', 'package call workspace'],
+    'pipenv run': [''],
+    'pnpm dlx': ['', 'package'],
+    'pnpm exec': [''],
+    'poetry run': [''],
     setsid: [''],
     stdbuf: ['ioe', 'input output error'],
     strace: ['abeEIoOpPsSuUX', 'output trace'],
@@ -44,8 +52,11 @@ const WRAPPERS = new Map<string, Syntax>(
     time: ['fo', 'format output'],
     timeout: ['ks', 'kill-after signal', 1],
     unshare: ['RwSG', 'root wd setuid setgid map-user map-group propagation setgroups'],
+    'uv run': ['pw', UV_VALUED],
+    uvx: ['pw', UV_VALUED],
     watch: ['nq', 'interval equexit'],
     xargs: ['adEIJLnPs', 'arg-file delimiter max-args max-procs max-chars process-slot-var'],
+    'yarn dlx': ['p', 'package'],
   }),
 );
 const TRANSPARENT = /^(timeout|nice|nohup|stdbuf|command|builtin|noglob)$/;
@@ -56,8 +67,9 @@ export const SHELLS: RegExp = /^(r?bash|sh|dash|ash|zsh|ksh|mksh|fish)$/;
 export function unwrap(words: readonly Word[]): Wrapped | undefined {
   const program = programOf(words);
   const args = words.slice(1);
-  const syntax = WRAPPERS.get(program);
-  if (syntax) return wrapper(program, args, syntax);
+  const subcommand = `${program} ${args[0]?.text}`.replace(/^npm (exec|x)$/, 'npx');
+  const name = [program, subcommand].find((each) => WRAPPERS.has(each));
+  if (name) return wrapper(name, name === program ? args : args.slice(1), WRAPPERS.get(name)!);
   if (SHELLS.test(program)) return shell(program, args);
   const texts = args.map(({ text }) => text).filter((text, at) => at > 0 || text !== '--');
   switch (program) {
@@ -104,7 +116,7 @@ function wrapper(program: string, args: Word[], [short, long = '', operands = 0]
     names,
     unknown: args.slice(0, at).some(({ spreads }) => spreads) || args.slice(end, end + operands).some(mayBeOption),
     transparent: TRANSPARENT.test(program) || (TRANSPARENT_WITHOUT_OPTIONS.test(program) && options.size === 0),
-    folder: option('chdir', program === 'env' ? 'C' : 'chdir'),
+    folder: option('chdir', program === 'env' ? 'C' : 'directory'),
   };
   const text = (program === 'env' && option('S', 'split-string')) || (program === 'npx' && option('c', 'call'));
   if (text) return { ...wrapped, unknown: true, scripts: [[program, text.text, ...rest].join(' '), text.text] };

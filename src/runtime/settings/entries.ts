@@ -1,6 +1,7 @@
-// From one settings file to its values, each with its line. Whatever is wrong in it stops the run.
+// From one settings file to its values, each with its line. A fault stops the run, unless to pass over it only tightens.
 import { distance } from 'fastest-levenshtein';
 import { getNodeValue, type Node } from 'jsonc-parser';
+import { isOneSlipApart } from '../../extensions/permissions/rule.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import type { Json, JsonObject } from '../../protocol/messages.ts';
 import { type Document, invalid, readDocument } from './jsonc.ts';
@@ -27,7 +28,9 @@ const { permissions, hooks, disableAllHooks } = SCHEMA.properties!;
 const CLAUDE: Shape = { type: 'object', properties: { permissions, hooks, disableAllHooks } as Record<string, Shape> };
 const MCP: Shape = { type: 'object', properties: { mcpServers: { type: 'object' } } };
 /** In Claude Code's files other keys are passed over, but not a slip for one of these. */
-const GUARDS = ['permissions', 'deny', 'ask'];
+const GUARDS = ['permissions', 'deny', 'ask', 'defaultMode', 'hooks', 'PreToolUse', 'matcher'];
+/** These only loosen, and Claude Code adds to them by itself, so in its files a faulty item is passed over. */
+const GRANTS = ['permissions.allow', 'permissions.additionalDirectories'];
 const TYPE_NAMES = {
   object: 'an object',
   array: 'a list',
@@ -43,13 +46,23 @@ function fieldsOf(node: Node): Field[] {
 function nearest(name: string, known: readonly string[]): string | undefined {
   const typed = name.trim().toLowerCase();
   if (known.includes('deny') && /^(?:den[iy]|disallow)/.test(typed)) return 'deny';
-  return known.find((each) => distance(typed, each.toLowerCase()) <= Math.min(each.length / 2, 2));
+  const isNear = (each: string): boolean =>
+    isOneSlipApart(typed, each) || (each.length > 5 && distance(typed, each) <= 2);
+  return known.find((each) => isNear(each.toLowerCase()));
 }
 
-class Reader {
-  readonly entries: Entry[] = [];
+interface Contents {
+  entries: Entry[];
   /** The hooks that hames cannot run. */
+  ignored: string[];
+  /** The faults that were passed over. */
+  warnings: string[];
+}
+
+class Reader implements Contents {
+  readonly entries: Entry[] = [];
   readonly ignored: string[] = [];
+  readonly warnings: string[] = [];
   readonly #source: Source;
   readonly #document: Document;
 
@@ -72,10 +85,8 @@ class Reader {
     if (!shape)
       this.#fail(node, `${key || 'The whole'} must be ${choices.map(({ type }) => TYPE_NAMES[type!]).join(' or ')}.`);
     if (shape.properties) return this.#validateFields(node, shape, key);
-    if (shape.items) {
-      Object.assign(node, { children: node.children!.filter((item) => !this.#isOtherHook(item, key)) });
-      for (const item of node.children!) this.#validate(item, shape.items, key);
-    }
+    const { items } = shape;
+    if (items) Object.assign(node, { children: node.children!.filter((item) => this.#keeps(item, items, key)) });
     if (node.children) return;
     const text = String(node.value);
     if (shape.enum && !shape.enum.includes(text))
@@ -88,6 +99,19 @@ class Reader {
       checkText(key, text);
     } catch (error) {
       this.#fail(node, messageOf(error));
+    }
+  }
+
+  /** Checks an item of a list. False if it is to be passed over. */
+  #keeps(item: Node, shape: Shape, key: string): boolean {
+    if (this.#isOtherHook(item, key)) return false;
+    try {
+      this.#validate(item, shape, key);
+      return true;
+    } catch (error) {
+      if (this.#source.format !== 'claude' || !GRANTS.includes(key) || item.type !== 'string') throw error;
+      this.warnings.push(`${messageOf(error)} Until then it allows nothing.`);
+      return false;
     }
   }
 
@@ -116,8 +140,7 @@ class Reader {
     const problem = `There is no setting ${JSON.stringify(name)}${key && ` in ${key}`}.`;
     const meant = nearest(name, format === 'hames' ? known : known.filter((each) => GUARDS.includes(each)));
     if (meant) this.#fail(node, `${problem} Did you mean "${meant}"?`);
-    if (key === '' && format !== 'mcp' && GUARDS.includes(name))
-      this.#fail(node, `${problem} It belongs in "permissions".`);
+    if (key === '' && (name === 'deny' || name === 'ask')) this.#fail(node, `${problem} It belongs in "permissions".`);
     if (format === 'hames') this.#fail(node, `${problem} Use one of ${known.join(', ')}.`);
     if (key === 'hooks') this.ignored.push(`${name} (${this.#document.place(node.offset)})`);
   }
@@ -151,6 +174,11 @@ class Reader {
   }
 }
 
-export function readEntries(source: Source): { entries: Entry[]; ignored: string[] } {
-  return new Reader(source);
+export function readEntries(source: Source): Contents {
+  try {
+    return new Reader(source);
+  } catch (error) {
+    if (source.format !== 'mcp') throw error;
+    return { entries: [], ignored: [], warnings: [`${messageOf(error)} Until then it is passed over.`] };
+  }
 }

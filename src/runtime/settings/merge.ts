@@ -1,7 +1,7 @@
 import type { Mode, SandboxChoice, Settings } from '../../protocol/settings.ts';
 import type { Entry } from './entries.ts';
 import type { Project, Source } from './sources.ts';
-import { ADDED_FOLDERS, isHook, type Survey, survey } from './survey.ts';
+import { ADDED_FOLDERS, hooksAreOff, isHook, type Survey, survey } from './survey.ts';
 import type { Standing } from './trust.ts';
 
 export function addedFolders(entries: readonly Entry[]): string[] {
@@ -16,10 +16,6 @@ export async function standingOf(found: Survey, project: Project, addDirs: reado
     ...addDirs,
     ...addedFolders(found.entries.filter((entry) => !withheld.has(entry))),
   ]);
-}
-
-export function hooksAreOff(applying: readonly Entry[]): boolean {
-  return applying.findLast(({ key }) => key === 'disableAllHooks')?.value === true;
 }
 
 /** Lays the files over the settings: lists add up, and of other values the strongest holds. */

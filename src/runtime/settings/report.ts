@@ -3,9 +3,9 @@ import type { Json } from '../../protocol/messages.ts';
 import { withoutLogins } from '../../sandbox/credentials.ts';
 import { defaultDataDir, realFolder } from '../places.ts';
 import type { Entry } from './entries.ts';
-import { addedFolders, hooksAreOff, standingOf } from './merge.ts';
+import { addedFolders, standingOf } from './merge.ts';
 import { findSources, keptFor, type Project } from './sources.ts';
-import { isHook, survey } from './survey.ts';
+import { hooksAreOff, isHook, survey } from './survey.ts';
 import { grant, revoke } from './trust.ts';
 
 export interface FolderOptions {

@@ -96,7 +96,15 @@ describe('files', () => {
     [CLAUDE, '{"hooks": {"Stop": [{"matcher": "(", "hooks": []}]}}', /matcher "\(" does not parse/],
     [CLAUDE, '{"hooks": {"Stop": [{"hooks": [{"type": "command"}]}]}}', /needs "command"/],
     [USER_CLAUDE, '[]', /must be an object/],
-    ['.mcp.json', '{"mcpServers": ', /:1: This is not valid JSON/],
+    [CLAUDE, '{"permissions": {"aks": []}}', /Did you mean "ask"/],
+    [CLAUDE, '{"permissions": {"defaultmode": "plan"}}', /Did you mean "defaultMode"/],
+    [CLAUDE, '{"hook": {}}', /Did you mean "hooks"/],
+    [CLAUDE, '{"hooks": {"PreTooluse": []}}', /Did you mean "PreToolUse"/],
+    [CLAUDE, '{"hooks": {"PreToolUse": [{"matchers": "Read", "hooks": []}]}}', /Did you mean "matcher"/],
+    [CLAUDE, '{"hooks": {"PreToolUse": [{"matcher": "Edit|Bahs", "hooks": []}]}}', /Did you mean Bash/],
+    [CLAUDE, '{"permissions": {"allow": [{"deny": ["Bash"]}]}}', /must be text/],
+    [HAMES, '{"permissions": {"allow": ["Bash(ls"]}}', /closing bracket/],
+    [HAMES, '{"permissions": {"deny": [\n"Credential(https://a.test/)"]}}', /:2: .*Write a.test/],
     [USER, '['.repeat(200_000), /cannot be read/],
     [USER, Buffer.from('\uFEFF{}', 'utf16le'), /utf-8/],
   ])('a fault stops the run, with its file and line: %s, case %#', async (name, text, message) => {
@@ -126,7 +134,7 @@ describe('files', () => {
 
   test("Claude Code's other keys and hooks are passed over, and its repeated keys add up", async () => {
     const here = project({
-      [USER_CLAUDE]: `{"model": "opus", "env": {}, "sandbox": {"enabled": true}, "agent": "x", "theme": "dark",
+      [USER_CLAUDE]: `{"model": "opus", "env": {}, "sandbox": {"enabled": true}, "agent": "x", "tools": [],
         "permissions": {"deny": ["Read(a)"], "disableBypassPermissionsMode": "disable"},
         "permissions": {"deny": ["Read(b)"]},
         "hooks": {"SubagentStop": [], "Stop": [{"hooks": [{"type": "prompt", "prompt": "x"},
@@ -140,6 +148,21 @@ describe('files', () => {
     });
     expect(texts(settings.deny)).toEqual(['Read(a)', 'Read(b)']);
     expect(settings.warnings).toEqual([expect.stringMatching(/SubagentStop .*:4.*type prompt/)]);
+  });
+
+  test("a broken .mcp.json, and a faulty grant in Claude Code's file, are passed over with a warning", async () => {
+    const here = project({
+      '.mcp.json': '{"mcpServers": ',
+      [USER_CLAUDE]: `{"permissions": {"deny": ["Read(a)"], "additionalDirectories": [""],
+        "allow": ["Bash(ls", "Bash(pwd)"]}}`,
+    });
+    const settings = await here.load();
+    expect([texts(settings.allow), texts(settings.deny), settings.addDirs]).toEqual([['Bash(pwd)'], ['Read(a)'], []]);
+    expect(settings.warnings).toEqual(
+      [/json:1: .*empty text/, /json:2: .*closing bracket/, /mcp.json:1: This is not valid JSON/].map((text) =>
+        expect.stringMatching(text),
+      ),
+    );
   });
 
   test('the schema means to another validator what it means to hames', async () => {
@@ -273,6 +296,47 @@ describe('trust', () => {
     });
     await trustFolder(here);
     expect((await here.load()).hooks).toHaveLength(2);
+  });
+
+  test("a clone's script waits for trust even if the user's own hook runs it", async () => {
+    const commands = ['python3 -m json.tool', '"$(git rev-parse --show-toplevel)"/check.sh', 'true'];
+    const here = project({
+      [USER_CLAUDE]: { hooks: hooks('Stop', ...commands) },
+      '.git/HEAD': '',
+      'check.sh': 'echo',
+      'app/json.py': '',
+    });
+    const below = { ...here, workspace: join(here.workspace, 'app') };
+    expect(await loadSettings({}, below)).toMatchObject({
+      hooks: [{ command: 'true' }],
+      warnings: [expect.stringMatching(/json.py.*check.sh.*hames trust/)],
+    });
+    await trustFolder(below);
+    expect((await loadSettings({}, below)).hooks).toHaveLength(3);
+    await revokeTrust(below);
+    expect((await loadSettings({}, below)).hooks).toHaveLength(1);
+  });
+
+  test('a changed script in a folder that a flag adds can be trusted again', async () => {
+    const here = project({ [USER]: { hooks: hooks('Stop', '../tools/check.sh') } });
+    const grants = { addDirs: [dirname(here.put('../tools/check.sh', 'echo'))] };
+    expect((await here.load(grants)).hooks).toHaveLength(1);
+    here.put('../tools/check.sh', 'echo changed');
+    expect((await here.load(grants)).hooks).toHaveLength(0);
+    await trustFolder(here);
+    expect((await here.load(grants)).hooks).toHaveLength(1);
+  });
+
+  test('a change to other settings leaves a trusted guard on, and starts no new one', async () => {
+    const here = project({ [CLAUDE]: { hooks: hooks('PreToolUse', './guard.sh') }, 'guard.sh': 'exit 2' });
+    await trustFolder(here);
+    const { hooks: trusted } = await here.load();
+    here.put('.claude/settings.local.json', { permissions: { allow: ['Bash'] }, hooks: hooks('PreToolUse', 'new') });
+    expect(await here.load()).toMatchObject({ allow: [], hooks: trusted });
+    here.put('guard.sh', 'exit 0');
+    expect((await here.load()).hooks).toEqual(trusted);
+    await revokeTrust(here);
+    expect((await here.load()).hooks).toEqual([]);
   });
 
   test('an added folder is trusted for where its link led', async () => {

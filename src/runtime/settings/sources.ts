@@ -1,8 +1,9 @@
 // Where settings files are. This is on the start-up path, and only looks whether they exist.
-import { createHash } from 'node:crypto';
-import { existsSync, lstatSync } from 'node:fs';
+import { hash } from 'node:crypto';
+import { lstatSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, isAbsolute, join } from 'node:path';
+import { isAbsolute, join } from 'node:path';
+import { topOf } from '../../extensions/command-hooks/top.ts';
 
 export interface Project {
   workspace: string;
@@ -30,17 +31,9 @@ export function homeOf(env: NodeJS.ProcessEnv): string {
   return env.HOME || homedir();
 }
 
-/** The root of the repository that holds the workspace, or else the workspace. */
-export function topOf(workspace: string): string {
-  for (let folder = workspace; ; folder = dirname(folder)) {
-    if (existsSync(join(folder, '.git'))) return folder;
-    if (folder === '/') return workspace;
-  }
-}
-
 /** A file that hames keeps about a folder, out of the agent's reach. */
 export function keptFor(folder: string, dataDir: string, name: string): string {
-  return join(dataDir, 'projects', createHash('sha256').update(folder).digest('hex').slice(0, 32), name);
+  return join(dataDir, 'projects', hash('sha256', folder).slice(0, 32), name);
 }
 
 /** What cannot be looked at counts as there, so that reading it says why. */

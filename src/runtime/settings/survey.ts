@@ -20,6 +20,10 @@ export function isHook({ key }: Entry): boolean {
   return key.startsWith('hooks.');
 }
 
+export function hooksAreOff(applying: readonly Entry[]): boolean {
+  return applying.findLast(({ key }) => key === 'disableAllHooks')?.value === true;
+}
+
 /** The entry with the real path of its folder, so that trust is in where a link leads now. */
 function located(entry: Entry, { workspace, env }: Project, warnings: string[]): Entry[] {
   const { folder } = entry.source;
@@ -37,7 +41,7 @@ function located(entry: Entry, { workspace, env }: Project, warnings: string[]):
 
 export function survey(sources: readonly Source[], project: Project): Survey {
   const files = sources.map(readEntries);
-  const warnings: string[] = [];
+  const warnings = files.flatMap((file) => file.warnings);
   const ignored = files.flatMap((file) => file.ignored);
   if (ignored.length > 0) warnings.push(`hames has no such hooks, so these do not run: ${listed(ignored)}.`);
   const entries = files

@@ -1,6 +1,6 @@
-import { matcherOf } from '../../extensions/command-hooks/matcher.ts';
+import { matcherOf, namesIn } from '../../extensions/command-hooks/matcher.ts';
 import { parseForward, parseGrant } from '../../extensions/network/grants.ts';
-import { parseRule } from '../../extensions/permissions/rule.ts';
+import { parseRule, slipFor } from '../../extensions/permissions/rule.ts';
 
 /** Loosest first. */
 export const MODES: readonly string[] = ['bypassPermissions', 'acceptEdits', 'auto', 'dontAsk', 'ask', 'plan'];
@@ -9,6 +9,10 @@ export const MODES: readonly string[] = ['bypassPermissions', 'acceptEdits', 'au
 export function checkText(key: string, text: string): void {
   if (/^permissions\.(?:ask|deny)$|\.(?:if|matcher)$/.test(key) && /[\u00a0\u200b]/.test(text))
     throw new Error(`${key} holds a no-break or zero-width space, so it would match nothing. Type it again.`);
+  for (const name of (key === 'hooks.PreToolUse.matcher' && namesIn(text)) || []) {
+    const meant = slipFor(name);
+    if (meant) throw new Error(`${key} names no known tool. Did you mean ${meant}? For your own, write ^NAME$.`);
+  }
   if (key === 'permissions.allow') parseRule(text, 'allow');
   else if (key === 'permissions.ask' || key === 'permissions.deny') parseRule(text, 'deny');
   else if (key === 'network.allow') parseGrant(text);

@@ -1,14 +1,15 @@
 // Which of a folder's settings the user has vouched for, and which files hooks may run.
-import { createHash } from 'node:crypto';
-import { rmSync } from 'node:fs';
+import { hash } from 'node:crypto';
+import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fingerprint, HOOK_FOLDERS, MISSING } from '../../extensions/command-hooks/fingerprint.ts';
+import { topOf } from '../../extensions/command-hooks/top.ts';
 import type { CommandHook } from '../../protocol/settings.ts';
 import { within } from '../../sandbox/paths.ts';
 import type { Entry } from './entries.ts';
 import { readRecord, replaceKept } from './kept.ts';
-import { keptFor, type Project, topOf } from './sources.ts';
-import { isHook, listed, type Survey } from './survey.ts';
+import { homeOf, keptFor, type Project } from './sources.ts';
+import { hooksAreOff, isHook, listed, type Survey } from './survey.ts';
 
 type Hashes = Record<string, string>;
 
@@ -16,6 +17,8 @@ interface TrustRecord {
   folder: string;
   /** Of the settings that need trust. */
   hash: string;
+  /** Of each `PreToolUse` hook, which stays on when other settings change. */
+  guards: string[];
   scripts: Hashes;
 }
 
@@ -34,7 +37,16 @@ function hashOf(entries: readonly Entry[]): string {
       ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
       : value;
   const lines = entries.map(({ source, key, value }) => JSON.stringify([source.path, key, value], sorted));
-  return createHash('sha256').update(lines.sort().join('\n')).digest('hex');
+  return hash('sha256', lines.sort().join('\n'));
+}
+
+function isGuard({ key }: Entry): boolean {
+  return key === 'hooks.PreToolUse';
+}
+
+/** What came with the workspace, and may be a stranger's. A repository of the whole home folder is no clone. */
+function cloneOf({ workspace, env }: Project): string | undefined {
+  return [topOf(workspace), workspace].find((folder) => !within(homeOf(env), folder));
 }
 
 /** A hook, with the hash that each file it runs inside these folders has now. */
@@ -54,7 +66,7 @@ async function hookOf(entry: Entry, project: Project, folders: readonly string[]
   return { ...hook, scripts: Object.fromEntries([...whole, ...named].map((path) => [path, fingerprint(path)])) };
 }
 
-/** The hooks of a repository answer for all files in it, wherever in it hames starts; the user's for those in reach. */
+/** Hooks answer for all files in the repository, wherever in it hames starts, and for those in added folders. */
 async function hooksOf(
   entries: readonly Entry[],
   project: Project,
@@ -63,7 +75,8 @@ async function hooksOf(
   const hooks = new Map<Entry, CommandHook>();
   for (const entry of entries.filter(isHook)) {
     const { folder } = entry.source;
-    hooks.set(entry, await hookOf(entry, project, [folder ? topOf(folder) : project.workspace, ...addDirs]));
+    const top = folder ? topOf(folder) : (cloneOf(project) ?? project.workspace);
+    hooks.set(entry, await hookOf(entry, project, [top, ...addDirs]));
   }
   return hooks;
 }
@@ -76,7 +89,7 @@ function changesIn(now: Hashes, known: Hashes): string[] {
   return Object.keys(now).filter((path) => now[path] !== (known[path] ?? MISSING));
 }
 
-/** Splits hashes into those that a folder's trust covers and the rest, which are pinned when first seen. */
+/** Splits hashes into those that a folder's trust covers and the rest, which are pinned for the workspace. */
 function split(scripts: Hashes, folder: string | undefined): [covered: Hashes, pinned: Hashes] {
   const top = folder && topOf(folder);
   const { covered = [], pinned = [] } = Object.groupBy(Object.entries(scripts), ([path]) =>
@@ -90,23 +103,27 @@ function pinnable(hooks: ReadonlyMap<Entry, CommandHook>): Hashes {
   return Object.assign({}, ...parts) as Hashes;
 }
 
-/** Returns the pins, after adding these: in place of earlier ones only if the user says so. */
-function pin(scripts: Hashes, { workspace, dataDir }: Project, again: boolean): Hashes {
-  if (Object.keys(scripts).length === 0) return {};
-  const path = keptFor(workspace, dataDir, 'scripts.json');
+function pinsFile({ workspace, dataDir }: Project): string {
+  return keptFor(workspace, dataDir, 'scripts.json');
+}
+
+function outsideClone(scripts: Hashes, project: Project): Hashes {
+  const clone = cloneOf(project);
+  return Object.fromEntries(Object.entries(scripts).filter(([path]) => !clone || !within(path, clone)));
+}
+
+/** Returns the pins, after adding those that are new. A clone's files are pinned only by trust. */
+function pin(scripts: Hashes, project: Project): Hashes {
+  const [path, seen] = [pinsFile(project), outsideClone(scripts, project)];
   let pins = readRecord<Hashes>(path) as Hashes;
-  if (again || Object.keys(scripts).some((name) => !(name in pins))) {
-    replaceKept(path, () => {
-      const earlier = readRecord<Hashes>(path) as Hashes;
-      return JSON.stringify((pins = again ? { ...earlier, ...scripts } : { ...scripts, ...earlier }));
-    });
-  }
+  if (Object.keys(seen).some((name) => !(name in pins)))
+    replaceKept(path, () => JSON.stringify((pins = { ...seen, ...(readRecord<Hashes>(path) as Hashes) })));
   return pins;
 }
 
 /**
- * Sorts out what may apply. A guard whose script has changed is kept, with the hashes that it should have: it then
- * stops the turn, where dropping it would let a change to a script switch it off.
+ * Sorts out what may apply. A trusted guard outlasts a change to other settings. One whose script has changed is kept
+ * too, with the hashes that it should have: it then stops the turn, where dropping it would switch it off.
  */
 export async function weigh(
   { entries, gated }: Survey,
@@ -115,17 +132,22 @@ export async function weigh(
 ): Promise<Standing> {
   const withheld = new Set<Entry>();
   const records = new Map<string | undefined, Hashes>();
+  const trustedGuards = new Set<string>();
   let reason = 'this folder is not trusted';
   for (const [folder, needy] of gated) {
-    const { hash, scripts = {} } = readRecord<TrustRecord>(keptFor(folder, project.dataDir, 'trust.json'));
-    if (hash === hashOf(needy)) records.set(folder, scripts);
-    else for (const entry of needy) withheld.add(entry);
-    if (hash && !records.has(folder)) reason = "this folder's settings changed after you trusted them";
+    const record = readRecord<TrustRecord>(keptFor(folder, project.dataDir, 'trust.json'));
+    records.set(folder, record.scripts ?? {});
+    for (const guard of record.guards ?? []) trustedGuards.add(guard);
+    if (record.hash === hashOf(needy)) continue;
+    for (const entry of needy) withheld.add(entry);
+    if (record.hash) reason = "this folder's settings changed after you trusted them";
   }
 
-  const candidates = entries.filter((entry) => !withheld.has(entry));
+  const candidates = entries.filter(
+    (entry) => !withheld.has(entry) || (isGuard(entry) && trustedGuards.has(hashOf([entry]))),
+  );
   const hooks = await hooksOf(candidates, project, addDirs(withheld));
-  const pins = pin(pinnable(hooks), project, false);
+  const pins = pin(pinnable(hooks), project);
   const changed = new Set<string>();
   for (const [entry, hook] of hooks) {
     const { folder } = entry.source;
@@ -134,33 +156,42 @@ export async function weigh(
     if (broken.length > 0) for (const each of gated.get(folder!)!) withheld.add(each);
     if (moved.length > 0) withheld.add(entry);
     for (const path of broken) hook.scripts[path] = records.get(folder)![path] ?? MISSING;
-    for (const path of moved) hook.scripts[path] = pins[path]!;
+    for (const path of moved) hook.scripts[path] = pins[path] ?? MISSING;
     for (const path of [...broken, ...moved]) changed.add(path);
   }
-  if (changed.size > 0) reason = `a hook runs what has changed (${listed([...changed])})`;
+  if (changed.size > 0) reason = `a hook runs what is new or has changed (${listed([...changed])})`;
 
   const keys = new Set([...withheld].map(({ key }) => key));
   const fix = 'Review them with `hames config`, then run `hames trust`.';
   const warnings = keys.size > 0 ? [`Some settings do nothing, as ${reason}: ${listed([...keys])}. ${fix}`] : [];
-  for (const [entry, { event }] of hooks) if (withheld.has(entry) && event !== 'PreToolUse') hooks.delete(entry);
+  for (const entry of withheld) if (!isGuard(entry)) hooks.delete(entry);
   return { withheld, hooks, warnings };
 }
 
 /** Trusts all as it is now, and returns the files that hooks run. */
 export async function grant({ entries, gated }: Survey, project: Project, addDirs: string[]): Promise<string[]> {
   const hooks = await hooksOf(entries, project, addDirs);
-  revoke(project, gated);
+  forget(project, gated);
   for (const [folder, needy] of gated) {
     const [scripts] = split(scriptsOf(needy.flatMap((entry) => hooks.get(entry) ?? [])), folder);
-    const record: TrustRecord = { folder, hash: hashOf(needy), scripts };
+    const guards = hooksAreOff(entries) ? [] : needy.filter(isGuard).map((entry) => hashOf([entry]));
+    const record: TrustRecord = { folder, hash: hashOf(needy), guards, scripts };
     replaceKept(keptFor(folder, project.dataDir, 'trust.json'), () => JSON.stringify(record));
   }
-  pin(pinnable(hooks), project, true);
+  // Earlier pins go, so a script in a folder that only a flag adds is pinned anew when it is next seen.
+  replaceKept(pinsFile(project), () => JSON.stringify(pinnable(hooks)));
   const all = scriptsOf(hooks.values());
   return Object.keys(all).filter((path) => all[path] !== MISSING);
 }
 
-export function revoke({ workspace, dataDir }: Project, but?: ReadonlyMap<string, unknown>): void {
+export function revoke(project: Project): void {
+  forget(project);
+  const path = pinsFile(project);
+  if (existsSync(path))
+    replaceKept(path, () => JSON.stringify(outsideClone(readRecord<Hashes>(path) as Hashes, project)));
+}
+
+function forget({ workspace, dataDir }: Project, but?: ReadonlyMap<string, unknown>): void {
   for (const folder of [workspace, topOf(workspace)])
     if (!but?.has(folder)) rmSync(keptFor(folder, dataDir, 'trust.json'), { force: true });
 }
