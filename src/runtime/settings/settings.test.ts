@@ -62,6 +62,17 @@ describe('files', () => {
     expect(texts((await loadSettings({}, below)).allow)).toEqual(['Bash']);
   });
 
+  test("a repository made inside another keeps the outer one's deny and ask rules, and none of its grants", async () => {
+    const here = project({
+      '.git/HEAD': '',
+      'app/.git/HEAD': '',
+      [HAMES]: { permissions: { deny: ['Read(/key)'], ask: ['Edit'], allow: ['Bash'] } },
+    });
+    await trustFolder(here);
+    const settings = await loadSettings({}, { ...here, workspace: join(here.workspace, 'app') });
+    expect(settings).toMatchObject({ deny: [{ root: here.workspace }], ask: [{}], allow: [], warnings: [] });
+  });
+
   test("in the home folder, the user's file counts once and needs no trust", async () => {
     const here = project({ [USER_CLAUDE]: { permissions: { allow: ['Bash'] } } });
     const settings = await loadSettings({}, { ...here, workspace: here.env.HOME! });

@@ -1,8 +1,8 @@
 // Where settings files are. This is on the start-up path, and only looks whether they exist.
 import { hash } from 'node:crypto';
-import { lstatSync } from 'node:fs';
+import { existsSync, lstatSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { isAbsolute, join } from 'node:path';
+import { dirname, isAbsolute, join } from 'node:path';
 import { topOf } from '../../extensions/command-hooks/top.ts';
 
 export interface Project {
@@ -18,6 +18,8 @@ export interface Source {
   root: string;
   /** The folder that must be trusted. Absent for the user's own files. */
   folder?: string;
+  /** It is of a repository around the workspace's own, so only its deny and ask rules count. */
+  isOuter?: boolean;
 }
 
 const IN_A_FOLDER = [
@@ -45,15 +47,29 @@ function isThere(path: string): boolean {
   }
 }
 
+/** The repositories around one, outermost first. Without them, `git init` in a subfolder would shed their rules. */
+function around(top: string): string[] {
+  const outer = topOf(dirname(top));
+  return outer !== top && existsSync(join(outer, '.git')) ? [...around(outer), outer] : [];
+}
+
 /** The settings files that exist, weakest first. */
 export function findSources({ workspace, env, dataDir }: Project): Source[] {
   const home = homeOf(env);
   const config = env.XDG_CONFIG_HOME && isAbsolute(env.XDG_CONFIG_HOME) ? env.XDG_CONFIG_HOME : join(home, '.config');
+  const top = topOf(workspace);
+  const outer = around(top);
   const all: Source[] = [
     { path: join(home, '.claude/settings.json'), format: 'claude', root: join(home, '.claude') },
     { path: join(config, 'hames/settings.json'), format: 'hames', root: join(config, 'hames') },
-    ...[...new Set([topOf(workspace), workspace])].flatMap((folder) =>
-      IN_A_FOLDER.map(([name, format]) => ({ path: join(folder, name), format, root: folder, folder })),
+    ...[...new Set([...outer, top, workspace])].flatMap((folder) =>
+      IN_A_FOLDER.map(([name, format]) => ({
+        path: join(folder, name),
+        format,
+        root: folder,
+        folder,
+        isOuter: outer.includes(folder),
+      })),
     ),
     { path: keptFor(workspace, dataDir, 'settings.json'), format: 'hames', root: workspace },
   ];

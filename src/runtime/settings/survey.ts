@@ -14,6 +14,7 @@ export interface Survey {
   warnings: string[];
 }
 
+const GUARD_RULES = ['permissions.deny', 'permissions.ask'];
 export const ADDED_FOLDERS = 'permissions.additionalDirectories';
 
 export function isHook({ key }: Entry): boolean {
@@ -41,11 +42,13 @@ function located(entry: Entry, { workspace, env }: Project, warnings: string[]):
 
 export function survey(sources: readonly Source[], project: Project): Survey {
   const files = sources.map(readEntries);
-  const warnings = files.flatMap((file) => file.warnings);
-  const ignored = files.flatMap((file) => file.ignored);
+  const own = files.filter((_, index) => !sources[index]!.isOuter);
+  const warnings = own.flatMap((file) => file.warnings);
+  const ignored = own.flatMap((file) => file.ignored);
   if (ignored.length > 0) warnings.push(`hames has no such hooks, so these do not run: ${listed(ignored)}.`);
   const entries = files
     .flatMap((file) => file.entries)
+    .filter(({ key, source }) => !source.isOuter || GUARD_RULES.includes(key))
     .flatMap((entry) => (entry.key === ADDED_FOLDERS ? located(entry, project, warnings) : entry));
 
   const needy: Entry[] = [];
@@ -57,7 +60,7 @@ export function survey(sources: readonly Source[], project: Project): Survey {
       return value === mode || rank >= MODES.indexOf(mode as string);
     }
     if (key === 'sandbox') return (value === 'bubblewrap' || value === 'seatbelt') && typeof sandbox !== 'object';
-    return key === 'permissions.deny' || key === 'permissions.ask';
+    return GUARD_RULES.includes(key);
   };
   for (const entry of entries) {
     const { folder } = entry.source;
