@@ -11,12 +11,14 @@ export interface AnswerFlags {
 }
 
 async function latestWaiting(store: SessionStore): Promise<SessionInfo> {
-  const waiting = (await store.list({ workspace: here() })).filter(({ status }) => status === 'waiting');
-  if (waiting[0]) return waiting[0];
-  throw new HamesError(
-    'session_not_found',
-    'No session of this folder waits for approval. `hames sessions --all` lists all.',
-  );
+  const sessions = await store.list({ workspace: here() });
+  const waiting = sessions.find(({ status }) => status === 'waiting');
+  if (waiting) return waiting;
+  const fix =
+    sessions[0]?.status === 'crashed'
+      ? 'The latest one was cut short: go on with `hames run --continue`.'
+      : '`hames sessions --all` lists all.';
+  throw new HamesError('session_not_found', `No session of this folder waits for approval. ${fix}`);
 }
 
 /** `hames approve` and `hames deny`. `id` is a session's, with `:N` for just one of its questions. */

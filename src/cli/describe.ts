@@ -73,6 +73,7 @@ export function describeEvent(event: SessionEvent): string | undefined {
     case 'setup':
       return event.reason && `The prompt cache starts afresh: ${event.reason}.`;
     case 'approval':
+      if (event.by === 'nobody') return 'denied, as nobody answered';
       return `${event.approved ? 'approved' : 'denied'} by ${oneLine(event.by)}${event.always ? ', for always' : ''}`;
     case 'warning':
       return `warning: ${event.text}`;

@@ -1,13 +1,14 @@
-import { createInterface } from 'node:readline/promises';
+import { createInterface } from 'node:readline';
 import type { EventOf } from '../protocol/events.ts';
 import type { Reply } from '../runtime/index.ts';
 import { holdProgress } from './progress.ts';
-import { say } from './terminal.ts';
+import { say, writeProgress } from './terminal.ts';
 
 type Request = EventOf<'approval_request'>;
 
 /** How long a command is kept waiting for somebody who may have walked away. */
 const PATIENCE_MS = 60_000;
+const CHOICES = 'Allow it? [y]es, [a]lways for this project, [N]o: ';
 
 /** Each line of what the model wrote has a bar before it, so that none can pass for hames's own. */
 function quoted(text: string): string {
@@ -43,20 +44,20 @@ export function describeWaiting(sessionId: string, requests: readonly Request[])
 let asking: Promise<unknown> = Promise.resolve();
 
 async function prompt(request: Request, signal: AbortSignal): Promise<Reply | undefined> {
+  if (signal.aborted || process.stdin.readableEnded) return undefined;
   using _held = holdProgress();
   say(`A running command needs approval:\n${describe(request)}`);
+  const over = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]);
   // Not in raw mode, so Ctrl-C stays a signal.
-  const reader = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
-  try {
-    const options = { signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]) };
-    const typed = (await reader.question('Allow it? [y]es, [a]lways for this project, [N]o: ', options)).trim();
-    return { approved: /^(?:y|yes|a|always)$/i.test(typed), always: /^a(?:lways)?$/i.test(typed) };
-  } catch {
-    say('\nNo answer.');
-    return undefined;
-  } finally {
-    reader.close();
+  using reader = createInterface({ input: process.stdin, terminal: false, signal: over });
+  writeProgress(CHOICES);
+  for await (const line of reader) {
+    const choice = /^(?:y(?:es)?|a(?:lways)?|no?|)$/.exec(line.trim().toLowerCase())?.[0];
+    if (choice !== undefined) return { approved: /^[ya]/.test(choice), always: choice.startsWith('a') };
+    writeProgress(CHOICES);
   }
+  say('\nNo answer.');
+  return undefined;
 }
 
 /** Asks about what a running command is held up by, one question at a time. All else waits without a process. */
