@@ -1,7 +1,7 @@
-import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Mounts } from './mounts.ts';
 import { attempt, entriesOf, entryAt, route, within } from './paths.ts';
+import { startOf } from './start-of.ts';
 
 const MAX_INDEX_BYTES = 256 * 1024 * 1024;
 
@@ -67,12 +67,6 @@ function pathIn(file: string, prefix: string): string | undefined {
 
 /** Undefined if a link, a FIFO or a larger file is in its place. */
 function plainFile(file: string, maxBytes: number): Buffer | undefined {
-  const fd = attempt(() => openSync(file, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK));
-  if (fd === undefined) return undefined;
-  try {
-    const stats = fstatSync(fd);
-    return stats.isFile() && stats.size < maxBytes ? readFileSync(fd) : undefined;
-  } finally {
-    closeSync(fd);
-  }
+  const bytes = attempt(() => startOf(file, maxBytes));
+  return bytes?.length === maxBytes ? undefined : bytes;
 }

@@ -3,6 +3,7 @@ import type { Folders } from './folders.ts';
 import type { Instance, Prepare } from './instance.ts';
 import type { SandboxPolicy } from './policy.ts';
 import { policyRefusal } from './policy-refusal.ts';
+import { Queue } from './queue.ts';
 import { checkCommand } from './run.ts';
 import type { Command, ExecOptions, Sandbox, SandboxOptions } from './sandbox.ts';
 
@@ -31,7 +32,7 @@ export class LocalSandbox implements Sandbox {
   #hasFiles = false;
   /** Why the last instance was stopped, until another has started. */
   #staleness: string | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = new Queue();
 
   constructor(options: SandboxOptions, confinement: Confinement) {
     this.workspace = options.workspace;
@@ -43,12 +44,12 @@ export class LocalSandbox implements Sandbox {
   }
 
   async start(): Promise<void> {
-    await this.#inTurn(() => this.#ready());
+    await this.#queue.run(() => this.#ready());
   }
 
   async exec(command: string, options: ExecOptions): Promise<Command> {
     checkCommand(command);
-    return this.#inTurn(async () => (await this.#ready()).run(command, options));
+    return this.#queue.run(async () => (await this.#ready()).run(command, options));
   }
 
   /** Goes by the policy as it was at the last command, which a file tool always runs first. */
@@ -66,7 +67,7 @@ export class LocalSandbox implements Sandbox {
   }
 
   close(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#queue.run(async () => {
       await this.#instance?.stop();
       if (this.#hasFiles) await (await this.#folders()).clean();
       this.#instance = this.#staleness = undefined;
@@ -79,12 +80,6 @@ export class LocalSandbox implements Sandbox {
     const connection = await this.#instance?.connect(port);
     if (connection) return connection;
     throw Object.assign(new Error(`Nothing runs in the sandbox, so port ${port} is closed.`), { code: 'ECONNREFUSED' });
-  }
-
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#queue.then(work);
-    this.#queue = result.catch(() => {});
-    return result;
   }
 
   async #folders(): Promise<Folders> {

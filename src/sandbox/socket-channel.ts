@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import type { HostPrograms } from './programs.ts';
+import { Queue } from './queue.ts';
 import { quote } from './run.ts';
 import type { Command } from './sandbox.ts';
 import { OPENER_SCRIPT, RECEIVER_SCRIPT } from './socket-scripts.ts';
@@ -34,7 +35,7 @@ export interface ChannelEnds {
 /** Fetches sockets from the sandbox's network, one request at a time. No process stays between requests. */
 export class SocketChannel {
   readonly #ends: ChannelEnds;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = new Queue();
   #lastId = 0;
 
   constructor(ends: ChannelEnds) {
@@ -42,9 +43,7 @@ export class SocketChannel {
   }
 
   fetch(request: SocketRequest): Promise<Offer[]> {
-    const result = this.#queue.then(() => this.#fetch(request));
-    this.#queue = result.catch(() => {});
-    return result;
+    return this.#queue.run(() => this.#fetch(request));
   }
 
   async #fetch(request: SocketRequest): Promise<Offer[]> {

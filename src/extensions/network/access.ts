@@ -5,6 +5,7 @@ import type { Turn } from '../../harness/turn.ts';
 import type { EventData, Question } from '../../protocol/events.ts';
 import { clip } from '../../protocol/text.ts';
 import type { SandboxPolicy } from '../../sandbox/policy.ts';
+import { Queue } from '../../sandbox/queue.ts';
 import type { Authority } from './certificates.ts';
 import { covers, formatGrant, type Grant, grantFor, isLocal, parseForward, parseGrant, type Target } from './grants.ts';
 import { type Ledger, SOURCE } from './ledger.ts';
@@ -42,7 +43,7 @@ export class Access implements Gate {
   #proxy: Promise<NetworkProxy> | undefined;
   #closed = false;
   /** Questions are put one at a time, since an answer may settle those behind it. */
-  #asking: Promise<unknown> = Promise.resolve();
+  readonly #asking = new Queue();
   readonly #lines = new Set<string>();
   /** Of this turn, or since the last: hosts that were asked about, and events. */
   readonly #asked = new Map<string, Promise<unknown>>();
@@ -72,7 +73,7 @@ export class Access implements Gate {
         reason: 'The sandbox reaches only the hosts that you grant.',
         remember: { allowNet: [grant] },
       };
-      const asking = this.#inOrder(async () => this.#isGranted(target) || ask(turn, question));
+      const asking = this.#asking.run(async () => this.#isGranted(target) || ask(turn, question));
       // The turn may have ended meanwhile, which is as good as a no.
       this.#asked.set(
         grant,
@@ -93,7 +94,7 @@ export class Access implements Gate {
   permit(write: Write): Promise<void> {
     // The command is the one that ran when the write came, however long it then stands in line.
     const [turn, command] = [this.#scene.turn(), this.#scene.command()];
-    return this.#inOrder(async () => {
+    return this.#asking.run(async () => {
       const { permitWrite } = await import('./permit-write.ts');
       await permitWrite(write, turn === this.#scene.turn() ? turn : undefined, command, this.#scene.ledger);
     });
@@ -127,8 +128,8 @@ export class Access implements Gate {
   }
 
   /** Resolves once no question is before the user. */
-  async settled(): Promise<void> {
-    await this.#asking;
+  settled(): Promise<void> {
+    return this.#asking.run(() => {});
   }
 
   describe(): string {
@@ -214,12 +215,6 @@ export class Access implements Gate {
         this.failed(`The proxy failed: ${error.message}`, true);
         connection.destroy();
       });
-  }
-
-  #inOrder<Result>(task: () => Promise<Result>): Promise<Result> {
-    const result = this.#asking.then(task);
-    this.#asking = result.catch(() => {});
-    return result;
   }
 
   /** Logs an event once a turn; between turns it is kept for the next. Returns whether it is new. */

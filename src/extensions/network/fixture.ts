@@ -32,7 +32,7 @@ export async function freePort(): Promise<number> {
 }
 
 /** The authority of the tests' own HTTPS servers. */
-export const serverAuthority: Authority = new Authority();
+const serverAuthority = new Authority();
 
 /** The variable that makes a user trust those servers. */
 export function trustIn(folder: string): { SSL_CERT_FILE: string } {

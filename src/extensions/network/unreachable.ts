@@ -43,7 +43,7 @@ function urlsIn(text: string): Target[] {
   });
 }
 
-export function unreachedIn(whole: string, command: string): Target[] {
+function unreachedIn(whole: string, command: string): Target[] {
   const output = whole.length > 2 * SCANNED ? `${whole.slice(0, SCANNED)}\n${whole.slice(-SCANNED)}` : whole;
   for (const pattern of NAMING) {
     const { host: name, port, ssh } = pattern.exec(output)?.groups ?? {};

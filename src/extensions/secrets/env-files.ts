@@ -2,10 +2,10 @@ import { realpathSync, type Stats, statSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import type { SessionContext } from '../../harness/extension.ts';
 import { attempt, entriesOf, entryAt, within } from '../../sandbox/paths.ts';
+import { startOf } from '../../sandbox/start-of.ts';
 import { decode } from '../../tools/files/encoding.ts';
 import { isHomeOrRoot, isSkippedByContent, isSkippedByName } from '../changes/skipped.ts';
 import { isEnvFile, USUAL_NAMES } from './names.ts';
-import { startOf } from './start-of.ts';
 import { secretsIn } from './values.ts';
 
 const MOST_FOLDERS = 300;

@@ -2,8 +2,8 @@ import { closeSync, constants, fstatSync, type FSWatcher, mkdirSync, openSync, w
 import { join } from 'node:path';
 import { messageOf } from '../../protocol/errors.ts';
 import { attempt, entriesOf, entryAt } from '../../sandbox/paths.ts';
+import { startOf } from '../../sandbox/start-of.ts';
 import { DIFF_BYTES } from './git-scripts.ts';
-import { startOf } from './start-of.ts';
 
 const POLL_MS = 100;
 

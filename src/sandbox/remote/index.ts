@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { HamesError } from '../../protocol/errors.ts';
 import { policyRefusal } from '../policy-refusal.ts';
 import type { SandboxPolicy } from '../policy.ts';
+import { Queue } from '../queue.ts';
 import { checkCommand } from '../run.ts';
 import type { Command, ExecOptions, Sandbox, SandboxFactory, SandboxOptions } from '../sandbox.ts';
 import type { Connection } from './connection.ts';
@@ -41,7 +42,7 @@ class RemoteSandbox implements Sandbox {
   #policy: SandboxPolicy = {};
   #connection: Connection | undefined;
   #refusal: Sandbox['refusal'] | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = new Queue();
 
   constructor(shell: string, workspace: string, options: SandboxOptions) {
     this.workspace = workspace;
@@ -71,20 +72,14 @@ class RemoteSandbox implements Sandbox {
   }
 
   close(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#queue.run(async () => {
       await this.#connection?.stop();
       this.#connection = undefined;
     });
   }
 
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#queue.then(work);
-    this.#queue = result.catch(() => {});
-    return result;
-  }
-
   #ready(): Promise<Connection> {
-    return this.#inTurn(async () => {
+    return this.#queue.run(async () => {
       const policy = (await this.#options.policy?.()) ?? this.#policy;
       const folders = { workspace: this.workspace, addDirs: this.#options.addDirs };
       if (policy !== this.#policy) this.#refusal = policyRefusal((this.#policy = policy), folders);
