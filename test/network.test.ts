@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { gitSite, registry, TOKEN, trustIn } from '../src/extensions/network/fixture.ts';
 import { readVault } from '../src/extensions/network/vault.ts';
+import { has } from './programs.ts';
 import { bash, BIN, cli, jsonLines, newPlace, provider, scratch } from './support.ts';
 
 const ADD = ['vault', 'add', 'TOKEN', '--host', 'a.test'];
@@ -73,7 +74,7 @@ describe('hames vault', () => {
     ]);
   });
 
-  test.runIf(process.platform === 'linux')('a secret typed at a terminal is not shown', async () => {
+  test.runIf(process.platform === 'linux' && has('script'))('a secret typed at a terminal is not shown', async () => {
     const place = newPlace();
     const command = [process.execPath, BIN, ...ADD].map((word) => `'${word}'`).join(' ');
     const child = spawn('script', ['-qec', command, '/dev/null'], { env: place.env });
@@ -89,7 +90,9 @@ describe('hames vault', () => {
   });
 });
 
-test('a run installs from a registry, and pushes over HTTPS with a token that it never holds', async () => {
+const testWithServers = test.runIf(has('tar', 'git-http-backend'));
+
+testWithServers('a run installs from a registry, and pushes over HTTPS with a token that it never holds', async () => {
   const place = newPlace();
   const [packages, git] = [await registry(scratch()), await gitSite(scratch(), 'deploy')];
   const install = bash(`npm install --no-audit --fetch-retries 0 --registry ${packages.url} greeting`);

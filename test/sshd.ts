@@ -6,11 +6,13 @@ import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { attempt } from '../src/sandbox/paths.ts';
 import { quote } from '../src/sandbox/run.ts';
+import { has } from './programs.ts';
 
 const SSHD = '/usr/sbin/sshd';
 
 /** An account such as `nobody` cannot log in. */
-export const hasSshd: boolean = fs.existsSync(SSHD) && (attempt(() => userInfo().shell?.endsWith('sh')) ?? false);
+export const hasSshd: boolean =
+  fs.existsSync(SSHD) && has('ssh', 'ssh-keygen') && (attempt(() => userInfo().shell?.endsWith('sh')) ?? false);
 
 export interface Sshd {
   /** The home folder of whoever logs in. */

@@ -3,11 +3,12 @@ import { X509Certificate } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { has } from '../../../test/programs.ts';
 import { scratch } from '../../../test/support.ts';
 import { Authority } from './certificates.ts';
 import { customRoots } from './trust.ts';
 
-test("a certificate passes OpenSSL's strict checks, for its own names only", () => {
+test.runIf(has('openssl'))("a certificate passes OpenSSL's strict checks, for its own names only", () => {
   const authority = new Authority();
   const { cert } = authority.issue(['a.test', '127.0.0.1', '::1']);
   const root = join(scratch(), 'root.pem');

@@ -4,6 +4,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { has } from '../../../test/programs.ts';
 import { hasSshd, type Sshd, startSshd } from '../../../test/sshd.ts';
 import { begin, children, run, SandboxTrial, until } from '../../testing/sandbox-trial.ts';
 import { attempt } from '../paths.ts';
@@ -119,7 +120,7 @@ describe.runIf(hasSshd)('ssh', () => {
     await expect(sandbox.start()).rejects.toMatchObject(unavailable('Permission denied'));
   });
 
-  test('a terminal, which would mangle bytes, is refused', async () => {
+  test.runIf(has('script'))('a terminal, which would mangle bytes, is refused', async () => {
     // Only root's sshd can give one itself.
     shell = `${sshd.ssh()} script -qc sh /dev/null`;
     await expect(trial.open().start()).rejects.toThrow(/so leave out -t$/m);
