@@ -21,7 +21,11 @@ export async function forward(texts: readonly string[], sandbox: Sandbox): Promi
     // Without a sandbox the port is the host's already, and listening would take it from the server.
     if (!sandbox.confines && sandbox.isLocal && hostPort === port) continue;
     if (!sandbox.connect) {
-      warnings.push(`Port ${port} is not forwarded: this kind of sandbox has no way to.`);
+      const why =
+        sandbox.isLocal && sandbox.confines
+          ? `this sandbox shares your loopback. Open the port with --allow-net localhost:${port}`
+          : 'this kind of sandbox has no way to';
+      warnings.push(`Port ${port} is not forwarded: ${why}.`);
       continue;
     }
     const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {

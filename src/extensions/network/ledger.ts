@@ -50,6 +50,9 @@ export class Ledger {
     } else if (event.type === 'turn_end' && (event.stopReason === 'done' || event.stopReason === 'output')) {
       // An approval that the work did not need must not lie in wait for other work.
       this.#writes.clear();
+    } else if (event.type === 'fork') {
+      // The original session may spend them, or have done so.
+      for (const [request, { answer }] of this.#writes) if (answer?.approved) this.#writes.delete(request);
     }
   }
 

@@ -2,12 +2,16 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import type { RequestListener } from 'node:http';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { has } from '../../../test/programs.ts';
 import { bash, eventsOf, newPlace, type Place, scratch, testAgent, wordsIn } from '../../../test/support.ts';
-import { addToVault, type AgentOptions, type Session, textOf } from '../../index.ts';
+import { addToVault, type AgentOptions, forkSession, type Session, textOf } from '../../index.ts';
+import { defaultStore } from '../../runtime/places.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { ScriptedReply } from '../../testing/script.ts';
 import { scriptedModel } from '../../testing/scripted-model.ts';
 import { freePort, gitSite, listen, registry, site, TOKEN, trustIn } from './fixture.ts';
+import { forward } from './forward.ts';
 import { networkWith } from './index.ts';
 
 const ok: RequestListener = (_request, response) => response.end('ok');
@@ -50,7 +54,7 @@ async function placeWith(...hosts: string[]) {
   return place;
 }
 
-describe('without a grant', () => {
+describe.runIf(has('curl'))('without a grant', () => {
   test("there is no proxy, the host's server is out of reach, and the failure names the flag", async () => {
     const server = await site(ok);
     const { outputs, session } = await run([
@@ -74,7 +78,7 @@ describe('without a grant', () => {
   });
 });
 
-describe('grants', () => {
+describe.runIf(has('curl'))('grants', () => {
   test('a granted name is reached, told once and logged once a turn; another is refused with the flag', async () => {
     const server = await site(ok, ['a.test']);
     const get = (name: string) =>
@@ -92,7 +96,7 @@ describe('grants', () => {
     expect(reached.map(({ data }) => data)).toEqual(Array(2).fill({ host: 'a.test', port: server.port }));
   });
 
-  test.for(['127.0.0.1:PORT', 'localhost:PORT', '127.0.0.1'])(
+  test.runIf(has('tar')).for(['127.0.0.1:PORT', 'localhost:PORT', '127.0.0.1'])(
     "with %s, curl, fetch and npm reach the host's server, and the sandbox's own still answers",
     async (grant) => {
       const server = await registry(scratch());
@@ -145,7 +149,7 @@ describe('grants', () => {
   });
 });
 
-describe('asking for a host', () => {
+describe.runIf(has('curl'))('asking for a host', () => {
   test('many connections ask once, and a yes lasts for the session, also in another process', async () => {
     const server = await site(ok);
     const many = `for n in 1 2 3 4 5; do curl -s http://a.test:${server.port}/ & done; wait`;
@@ -175,8 +179,8 @@ describe('asking for a host', () => {
   );
 });
 
-describe('the vault', () => {
-  test('curl, fetch and npm use a secret that is nowhere in the sandbox or the log', async () => {
+describe.runIf(has('curl'))('the vault', () => {
+  test.runIf(has('tar'))('curl, fetch and npm use a secret that is nowhere in the sandbox or the log', async () => {
     const server = await registry(scratch(), ['npm.test']);
     const host = `npm.test:${server.port}`;
     const { outputs, session } = await run(
@@ -225,42 +229,45 @@ describe('the vault', () => {
   });
 });
 
-describe('writes with a credential', () => {
+describe.runIf(has('curl'))('writes with a credential', () => {
   async function api() {
     const server = await site(ok, ['127.0.0.1']);
     const post = (body = 'one') => `curl -s -H "Authorization: Bearer $TOKEN" -d ${body} ${server.url}/items`;
     return { server, post, place: await placeWith(server.host), allowNet: [server.host] };
   }
 
-  test('a push waits, and after a late approval in another process that same push goes through', async () => {
-    const server = await gitSite(scratch());
-    const place = await placeWith(server.host);
-    const push = `git push -q ${server.url}/repo.git main`;
-    // Too large for git's buffer, so it probes first and then sends chunks.
-    const big = 'head -c 3000000 /dev/urandom >big && git add big && git commit -qm big && git rev-parse HEAD >head';
-    const { session, result, outputs } = await run([`${COMMIT} && ${big}`, push], { allowNet: [server.host] }, place);
-    const head = readFileSync(join(place.workspace, 'head'), 'utf8').trim();
-    expect(result).toMatchObject({
-      stopReason: 'waiting',
-      waiting: [
-        {
-          kind: 'credential',
-          title: `git push (POST ${server.url}/repo.git/git-receive-pack): create refs/heads/main at ${head.slice(0, 8)}`,
-          remember: { allow: [`Credential(${server.host})`] },
-        },
-      ],
-    });
-    expect(outputs[1]).toContain("It waits for the user's approval.");
-    expect(server.ref('refs/heads/main')).toBe('');
-    await session.close();
+  test.runIf(has('git-http-backend'))(
+    'a push waits, and after a late approval in another process that same push goes through',
+    async () => {
+      const server = await gitSite(scratch());
+      const place = await placeWith(server.host);
+      const push = `git push -q ${server.url}/repo.git main`;
+      // Too large for git's buffer, so it probes first and then sends chunks.
+      const big = 'head -c 3000000 /dev/urandom >big && git add big && git commit -qm big && git rev-parse HEAD >head';
+      const { session, result, outputs } = await run([`${COMMIT} && ${big}`, push], { allowNet: [server.host] }, place);
+      const head = readFileSync(join(place.workspace, 'head'), 'utf8').trim();
+      expect(result).toMatchObject({
+        stopReason: 'waiting',
+        waiting: [
+          {
+            kind: 'credential',
+            title: `git push (POST ${server.url}/repo.git/git-receive-pack): create refs/heads/main at ${head.slice(0, 8)}`,
+            remember: { allow: [`Credential(${server.host})`] },
+          },
+        ],
+      });
+      expect(outputs[1]).toContain("It waits for the user's approval.");
+      expect(server.ref('refs/heads/main')).toBe('');
+      await session.close();
 
-    const clone = bash(`git clone -q ${server.url}/repo.git /tmp/copy && cat /tmp/copy/f`);
-    const later = await open([bash(push), clone, 'Done.'], {}, place, session.id);
-    expect((await later.session.approve().result).stopReason).toBe('done');
-    expect(wordsIn(later.model.requests[0])).toContain('Run it again unchanged');
-    expect(server.ref('refs/heads/main')).toBe(head);
-    expect((await results(later.session)).at(-1)).toBe('1\n[exit 0]');
-  });
+      const clone = bash(`git clone -q ${server.url}/repo.git /tmp/copy && cat /tmp/copy/f`);
+      const later = await open([bash(push), clone, 'Done.'], {}, place, session.id);
+      expect((await later.session.approve().result).stopReason).toBe('done');
+      expect(wordsIn(later.model.requests[0])).toContain('Run it again unchanged');
+      expect(server.ref('refs/heads/main')).toBe(head);
+      expect((await results(later.session)).at(-1)).toBe('1\n[exit 0]');
+    },
+  );
 
   test('an approval covers that one write, once, also across processes', async () => {
     const { server, post, place, allowNet } = await api();
@@ -274,6 +281,19 @@ describe('writes with a credential', () => {
     const { waiting } = await third.session.deny({ reason: 'Not two.' }).result;
     expect(wordsIn(third.model.requests[0])).toMatch(/did not allow this.*Reason: Not two\./);
     expect(waiting).toMatchObject([{ detail: 'one' }, { detail: 'two' }]);
+    expect(server.seen).toHaveLength(1);
+  });
+
+  test('a fork does not get an approval to spend a second time', async () => {
+    const { server, post, place, allowNet } = await api();
+    const options = { allowNet, store: defaultStore(place.dataDir) };
+    onTestFinished(() => options.store.close());
+    const { session } = await open([bash(post()), bash('true'), bash(post()), 'Done.'], options, place);
+    await session.run('Go.');
+    await session.approve().result;
+    const { id } = await forkSession({ ...place, store: options.store, id: session.id }, { at: 2 });
+    const fork = await open([bash(post()), 'Done.'], options, place, id);
+    expect((await fork.session.run('Go on.')).stopReason).toBe('waiting');
     expect(server.seen).toHaveLength(1);
   });
 
@@ -350,6 +370,11 @@ describe('writes with a credential', () => {
 });
 
 describe('forwarding', () => {
+  test("a sandbox that shares the host's loopback names the flag that opens a port", async () => {
+    const { warnings } = await forward(['3000'], { confines: true, isLocal: true } as Sandbox);
+    expect(warnings).toEqual([expect.stringContaining('--allow-net localhost:3000')]);
+  });
+
   test("the user reaches the sandbox's server until the session closes, and a busy port is one warning", async () => {
     const [port, busy] = [await freePort(), await site(ok)];
     const { session } = await run([SERVE(3000)], { forward: [`${port}:3000`, `${busy.port}:3001`] });

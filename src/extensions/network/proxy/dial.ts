@@ -6,7 +6,6 @@ import {
   proxyAuthHeader,
   type ResolvedParentProxy,
   resolveParentProxy,
-  selectParentProxyUrl,
   shouldBypassParentProxy,
   stripBrackets,
 } from '@anthropic-ai/sandbox-runtime/dist/sandbox/parent-proxy.js';
@@ -22,7 +21,7 @@ export class Dialler {
   readonly #gate: Gate;
   readonly #env: NodeJS.ProcessEnv;
   readonly #resolve: Resolver;
-  readonly #parent: ResolvedParentProxy | undefined;
+  readonly #exceptions: ResolvedParentProxy;
   readonly #sockets = new Set<Socket>();
   #trusted: SecureContext | undefined;
   #closed = false;
@@ -31,10 +30,9 @@ export class Dialler {
     this.#gate = gate;
     this.#env = env;
     this.#resolve = resolve;
-    const setting = (name: string): string => env[name] || env[name.toUpperCase()] || '';
-    const http = setting('http_proxy');
-    const noProxy = setting('no_proxy').replaceAll(/\s+/g, ',');
-    this.#parent = resolveParentProxy({ http, https: setting('https_proxy') || http, noProxy });
+    const noProxy = (env.no_proxy || env.NO_PROXY || '').replaceAll(/\s+/g, ',');
+    // Only for NO_PROXY: the library takes a proxy that it cannot use for none.
+    this.#exceptions = resolveParentProxy({ http: 'unused', https: '', noProxy })!;
   }
 
   /** A connection that carries any bytes to the target. */
@@ -70,10 +68,15 @@ export class Dialler {
 
   /** The user's proxy, if it serves this target. It resolves names itself, also those that this machine cannot. */
   async parentFor(target: Target, isHttps: boolean): Promise<URL | undefined> {
-    const parent = this.#parent;
-    if (!parent || isLoopback(target.host) || shouldBypassParentProxy(parent, target.host)) return undefined;
-    const url = selectParentProxyUrl(parent, { isHttps });
-    if (!url) return undefined;
+    const names = [...(isHttps ? ['https_proxy', 'HTTPS_PROXY'] : []), 'http_proxy', 'HTTP_PROXY'];
+    const name = names.find((each) => this.#env[each]);
+    if (!name || isLoopback(target.host) || shouldBypassParentProxy(this.#exceptions, target.host)) return undefined;
+    const url = resolveParentProxy({ http: this.#env[name], https: '', noProxy: '' })?.httpUrl;
+    // Its value may hold a password.
+    if (!url)
+      throw new Refusal(
+        `The user's ${name} is no http:// or https:// URL, and hames does not go round it. The user can mend it, or list ${target.host} in NO_PROXY.`,
+      );
     await addressesOf(target, this.#gate.grants(), this.#resolve).catch((error: unknown) => {
       if (error instanceof Refusal) throw error;
     });

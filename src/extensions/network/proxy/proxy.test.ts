@@ -9,6 +9,7 @@ import { Duplex } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
 import { brotliCompressSync, gzipSync, zstdCompressSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { has } from '../../../../test/programs.ts';
 import { scratch } from '../../../../test/support.ts';
 import { Authority } from '../certificates.ts';
 import { freePort, listen, site, TOKEN, trustIn } from '../fixture.ts';
@@ -74,7 +75,7 @@ async function start({ allow = ['*.test', 'localhost'], bound, env, streams, ref
   return { proxy, curl, raw, writes, failures, lookups, folder };
 }
 
-describe('reaching hosts', () => {
+describe.runIf(has('curl'))('reaching hosts', () => {
   test.for([false, true])('HTTP and HTTPS reach a granted name, resolved once (bare streams: %s)', async (streams) => {
     const [plain, secure] = [await site(ok), await site(ok, ['b.test'])];
     const { curl, lookups } = await start({ streams });
@@ -195,9 +196,23 @@ describe('reaching hosts', () => {
     expect(await curl(`http://near.test:${plain.port}/`)).toBe('ok');
     expect(asked).toEqual([`${host} Basic ${btoa('me:pw')}`, `http://b.test:${plain.port}/p Basic ${btoa('me:pw')}`]);
   });
+
+  test.for(['socks5://me:hunter2@127.0.0.1:1', 'http://me:hunter2@[oops'])(
+    "a proxy of the user's that cannot be used is not bypassed: %s",
+    async (url) => {
+      const [plain, secure] = [await site(ok), await site(ok, ['a.test'])];
+      const { curl, failures } = await start({ env: { HTTPS_PROXY: url, http_proxy: url, NO_PROXY: 'near.test' } });
+      await curl(`https://a.test:${secure.port}/`);
+      await curl(`http://a.test:${plain.port}/`);
+      expect([plain.seen, secure.seen]).toEqual([[], []]);
+      expect(failures).toEqual([expect.stringContaining('HTTPS_PROXY'), expect.stringContaining('http_proxy')]);
+      expect(failures.join()).not.toContain('hunter2');
+      expect(await curl(`http://near.test:${plain.port}/`)).toBe('ok');
+    },
+  );
 });
 
-describe('credentials', () => {
+describe.runIf(has('curl'))('credentials', () => {
   async function bound(handle = ok, setup: Setup = {}, names = ['api.test']) {
     const server = await site(handle, names);
     const host = `api.test:${server.port}`;
