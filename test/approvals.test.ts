@@ -1,8 +1,13 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
-import { bash, call, cli, jsonLines, newPlace, provider } from './support.ts';
+import { expect, onTestFinished, test } from 'vitest';
+import { quote } from '../src/sandbox/run.ts';
+import { has } from './programs.ts';
+import { bash, BIN, call, cli, jsonLines, newPlace, provider } from './support.ts';
 
 async function setUp(steps) {
   const place = newPlace();
@@ -48,6 +53,10 @@ test('run exits with 4 and prints what waits; approve goes on from anywhere, wit
 test('deny gives the model the reason', async () => {
   const { hames, at, told } = await setUp([bash('touch ran')]);
   expect(await hames('run', '--sandbox', 'none', 'Go.')).toMatchObject({ code: 4 });
+  expect(await hames('run', '-c', 'Something else.')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('give --sandbox again'),
+  });
   expect(await hames('deny', '--reason', 'Not today.')).toMatchObject({ code: 0 });
   expect([existsSync(at('ran')), told()]).toEqual([false, [expect.stringContaining('Not today.')]]);
 });
@@ -88,3 +97,34 @@ test('a continued turn keeps the folders that were added for it', async () => {
   await hames('run', '--continue');
   expect(existsSync(join(place.env.HOME, 'kept/a'))).toBe(true);
 });
+
+test.skipIf(!has('curl', 'script'))(
+  'at a terminal, a host is asked for on the spot: a slip asks again, and the end of input is a no',
+  async () => {
+    const server = createServer((_, response) => response.end('reached')).listen(0, '127.0.0.2');
+    await once(server, 'listening');
+    onTestFinished(() => server.close());
+    const get = bash(`curl -s http://127.0.0.2:${server.address().port}/`);
+    for (const [keys, outcome] of [
+      [['yse\n', 'y\n'], /^reached/],
+      [['\u0004'], /--allow-net/],
+    ]) {
+      const { place, told } = await setUp([get]);
+      const command = [process.execPath, BIN, 'run', 'Go.'].map(quote).join(' ');
+      const child = spawn('script', ['-qec', command, '/dev/null'], { cwd: place.workspace, env: place.env });
+      onTestFinished(() => void child.kill('SIGKILL'));
+      let shown = '';
+      child.stdout.on('data', (text) => (shown += text));
+      for (const [index, key] of keys.entries()) {
+        await expect.poll(() => shown.split('Allow it?').length).toBe(index + 2);
+        // What comes at once counts as typed ahead, so this types until it is heard.
+        const before = shown.length;
+        await expect
+          .poll(() => (child.stdin.write(key), shown.slice(before)), { interval: 500 })
+          .toMatch(/Allow it\?|approved|No answer/);
+      }
+      await expect.poll(() => child.exitCode).toBe(0);
+      expect(told()[0]).toMatch(outcome);
+    }
+  },
+);

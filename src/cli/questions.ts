@@ -8,6 +8,8 @@ type Request = EventOf<'approval_request'>;
 
 /** How long a command is kept waiting for somebody who may have walked away. */
 const PATIENCE_MS = 60_000;
+/** A line that comes sooner was typed before the question could be read, and must not answer it. */
+const TYPED_AHEAD_MS = 100;
 const CHOICES = 'Allow it? [y]es, [a]lways for this project, [N]o: ';
 
 /** Each line of what the model wrote has a bar before it, so that none can pass for hames's own. */
@@ -50,8 +52,10 @@ async function prompt(request: Request, signal: AbortSignal): Promise<Reply | un
   const over = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]);
   // Not in raw mode, so Ctrl-C stays a signal.
   using reader = createInterface({ input: process.stdin, terminal: false, signal: over });
+  const asked = Date.now();
   writeProgress(CHOICES);
   for await (const line of reader) {
+    if (Date.now() - asked < TYPED_AHEAD_MS) continue;
     const choice = /^(?:y(?:es)?|a(?:lways)?|no?|)$/.exec(line.trim().toLowerCase())?.[0];
     if (choice !== undefined) return { approved: /^[ya]/.test(choice), always: choice.startsWith('a') };
     writeProgress(CHOICES);

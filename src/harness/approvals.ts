@@ -52,7 +52,7 @@ export async function offer(
     const ended = Promise.withResolvers<undefined>();
     using _listener = addAbortListener(signal, () => ended.resolve(undefined));
     const answer = await Promise.race([hooks.onApproval(request, { ...turn, signal }), ended.promise]);
-    if (answer) return turn.answer(request, answer);
+    if (answer) return await turn.answer(request, answer);
   }
   return request.waits === 'never' ? turn.answer(request, { approved: false, by: 'nobody' }) : undefined;
 }

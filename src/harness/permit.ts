@@ -50,7 +50,7 @@ export async function permit(turn: Turn, call: Call): Promise<string | undefined
   const { request, answer } = turn.approvals.ofCall(call.id)!;
   if (!answer) throw new TurnStopped(WAITING);
   if (!answer.approved)
-    return `The user did not allow this, so nothing ran.${answer.reason ? ` Reason: ${answer.reason}` : ''}`;
+    return `Not allowed by ${answer.by}, so nothing ran.${answer.reason ? ` Reason: ${answer.reason}` : ''}`;
   const [shown = {}, { files = {} }] = [request.files, await preview(turn, call)];
   const changed = Object.keys({ ...shown, ...files }).filter((path) => shown[path] !== files[path]);
   if (changed.length === 0) return undefined;

@@ -77,6 +77,19 @@ export function checkPrompt(prompt: string, model: Model): void {
   if (bytes > fits) throw promptTooLarge(`${formatBytes(fits)} for the window of ${model.name}`);
 }
 
+/** Consent to run without the guards was for the turn that it was given for, not for a new request. */
+export function checkConsent(options: AgentOptions, grants: Grants): void {
+  const flag =
+    (grants.sandbox === 'none' && options.sandbox === undefined && '--sandbox') ||
+    (grants.mode === 'bypassPermissions' && options.mode === undefined && '--mode');
+  if (!flag) return;
+  const had = `${flag} ${flag === '--mode' ? grants.mode : 'none'}`;
+  throw new HamesError(
+    'invalid_option',
+    `This session's unfinished turn ran with ${had}. With a new prompt, give ${flag} again: that, or another.`,
+  );
+}
+
 export async function checkOutput(schema: Schema): Promise<void> {
   await assertUsable(schema).catch((error: unknown) => {
     throw new HamesError('invalid_option', `The output schema cannot be used: ${messageOf(error)}. Mend that part.`, {

@@ -15,7 +15,7 @@ import { FORMAT, VERSION } from '../protocol/version.ts';
 import { ActiveTurn, type Follower } from './active-turn.ts';
 import { answerEvent, answerEvents, type Decision } from './answers.ts';
 import type { Parts } from './assemble.ts';
-import { checkOutput, checkPrompt, isPriced, resolveLimits, type TurnOptions } from './options.ts';
+import { checkConsent, checkOutput, checkPrompt, isPriced, resolveLimits, type TurnOptions } from './options.ts';
 import { systemPrompt } from './prompt.ts';
 
 export interface TurnResult<Output = unknown> extends Omit<Ending, 'output'> {
@@ -85,8 +85,11 @@ export class Runner {
 
   /** Joins the turn under way, or starts one. */
   async take(wake: Wake): Promise<TurnResult> {
-    const { model } = this.#parts;
-    if (wake.prompt !== undefined) checkPrompt(wake.prompt, model());
+    const { model, options, grants } = this.#parts;
+    if (wake.prompt !== undefined) {
+      checkPrompt(wake.prompt, model());
+      checkConsent(options, grants);
+    }
     for (let active = this.#active; active; active = this.#active) {
       await active.begun;
       // An answer, or a prompt with a schema of its own, needs a turn of its own.
@@ -122,12 +125,9 @@ export class Runner {
         );
         const output = wake.output ?? (isNew ? undefined : tally.start?.outputSchema);
         const outputSchema = output && (toJsonSchema(output) ?? {});
-        const answers = wake.decision ? await answerEvents(this.#parts, this.#approvals.waiting, wake.decision) : [];
-        const events = [
-          ...(await this.#opening(damage, active.signal)),
-          ...answers,
-          ...(await this.#input(wake, active.signal)),
-        ];
+        const events = await this.#opening(damage, active.signal);
+        if (wake.decision) events.push(...(await answerEvents(this.#parts, this.#approvals.waiting, wake.decision)));
+        events.push(...(await this.#input(wake, active.signal)));
         await log.append([...events, { type: 'turn_start', model: model().name, limits, grants, outputSchema }]);
         this.#started = true;
         active.open();

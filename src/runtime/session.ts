@@ -9,6 +9,16 @@ import type { Parts } from './assemble.ts';
 import type { TurnOptions } from './options.ts';
 import { requestAt, waitingIn } from './requests.ts';
 import { Runner, type TurnResult, type Wake } from './runner.ts';
+import {
+  diffSession,
+  type ForkOptions,
+  type ForkResult,
+  forkSession,
+  type SessionDiff,
+  type UndoOptions,
+  type UndoResult,
+  undoSession,
+} from './undo/api.ts';
 
 /** A turn's events as they happen. The turn runs whether or not they are read; leaving the loop does not stop it. */
 export interface TurnStream<Output = unknown> extends AsyncIterable<AgentEvent> {
@@ -86,6 +96,21 @@ export class Session {
   /** The request that a step sent, rebuilt from the log. Steps count from 1; by default the latest. */
   request(step?: number): Promise<ModelRequest> {
     return requestAt(this.#parts.store, this.id, step);
+  }
+
+  /** What the session changed and has not taken back. */
+  diff(): Promise<SessionDiff> {
+    return diffSession(this.#parts);
+  }
+
+  /** Takes back the latest turn's changes, keeping the user's own, and tells the model. */
+  undo(options?: UndoOptions): Promise<UndoResult> {
+    return undoSession(this.#parts, options);
+  }
+
+  /** A new session with this one's conversation up to a step. */
+  fork(options: ForkOptions): Promise<ForkResult> {
+    return forkSession(this.#parts, options);
   }
 
   /** Interrupts any turn and ends the sandbox with its jobs. The log stays, and `agent.session(id)` opens it again. */

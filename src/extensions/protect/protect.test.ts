@@ -49,7 +49,16 @@ function open(replies, options, id) {
   const extensions = [{ name: 'peek', attach: (session) => ((sandbox = session.sandbox), { onApproval }) }];
   const env = { ...process.env, ...NAMES };
   const dataDir = join(folder, 'data');
-  const agent = createAgent({ model, workspace, dataDir, env, extensions, settings: false, disable: ['verification'], ...options });
+  const agent = createAgent({
+    model,
+    workspace,
+    dataDir,
+    env,
+    extensions,
+    settings: false,
+    disable: ['verification'],
+    ...options,
+  });
   agents.push(agent);
   return agent.session(id);
 }

@@ -18,8 +18,8 @@ const REASON = 'This file acts outside the sandbox, so the change was taken back
 async function stateOf(sandbox: Sandbox, { kind, path }: HeldChange): Promise<Record<string, string>> {
   // Only the keys that were shown are set, so git may go on writing the others.
   if (kind === 'config') return {};
-  const { output } = await shell(sandbox, `[[ ! -f ${word(rawPath(path))} ]] || cat ${word(rawPath(path))}`);
-  return { [path]: hash('sha256', output) };
+  const { code, output } = await shell(sandbox, `test -f ${word(rawPath(path))} && cat ${word(rawPath(path))}`);
+  return { [path]: code === 0 ? hash('sha256', output) : 'none' };
 }
 
 /** Exactly what approving would do; nothing for a change that cannot be shown whole. */
@@ -30,7 +30,8 @@ async function describe(sandbox: Sandbox, change: HeldChange): Promise<Pick<Ques
   if (change.kind === 'moved' || change.encoding !== 'utf8') return undefined;
   const bytes = await keptBytes(sandbox, change);
   if (bytes.length > SHOWN_BYTES) return undefined;
-  if (change.kind === 'file') return { title: `write ${path}`, detail: bytes.toString() };
+  if (change.kind === 'file')
+    return { title: `write ${path}${change.mode & 0o111 ? ', executable' : ''}`, detail: bytes.toString() };
   const settings = (await parse(sandbox, bytes)) ?? [];
   const lines = change.keys.flatMap((key) => {
     const values = settings
@@ -74,8 +75,10 @@ export async function applyApproved(
 ): Promise<{ made: boolean; text: string }> {
   const change = data as HeldChange;
   try {
-    if ((await stateOf(sandbox, change))[change.path] !== files?.[change.path])
-      throw new Error('The file has changed since.');
+    const now = (await stateOf(sandbox, change))[change.path];
+    // A crash may have come between making the change and logging that.
+    const made = change.kind === 'file' && now === hash('sha256', await keptBytes(sandbox, change));
+    if (now !== files?.[change.path] && !made) throw new Error('The file has changed since.');
     await apply(turn, sandbox, change);
     return { made: true, text: `The user approved this, and it is done: ${title}.` };
   } catch (error) {
