@@ -85,7 +85,17 @@ export class Trees {
   }
 
   folder(mode: number, entries: Listing): Node {
-    return makeNode('d', mode, this.store.put(encode([...entries].sort(byName))));
+    return makeNode('d', mode, this.store.put(encode([...entries].sort(byName)), 'listing'));
+  }
+
+  /** A copy with something else, or nothing, at a path that exists. */
+  with(top: Node, [name, ...rest]: readonly string[], node: Node | undefined): Node | undefined {
+    if (name === undefined) return node;
+    const entries = new Map(this.list(top));
+    const child = this.with(entries.get(name)!, rest, node);
+    if (child) entries.set(name, child);
+    else entries.delete(name);
+    return this.folder(modeOf(top), entries);
   }
 
   /** Each path that differs, a folder before what it holds. Without `git`, it does not go into a `.git`. */

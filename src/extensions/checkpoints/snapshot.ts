@@ -175,7 +175,7 @@ export class Snapshot {
     }
     const objects = isGitFolder(prefix.slice(0, -1)) && look(`${this.#root + prefix}objects`);
     if (objects) listing.unshift([BIRTH, makeNode('?', 0, `${objects.ino}-${objects.birthtimeMs}`), 0]);
-    const id = this.#store.put(encode(listing));
+    const id = this.#store.put(encode(listing), 'listing');
     if (hasRead || id !== folder.cached?.id) this.#rows.set(prefix, [id, Int32Array.from(listing, (each) => each[2])]);
     folder.cached = undefined;
     if (this.#needsPause()) await this.#pause();

@@ -30,10 +30,17 @@ interface Pack {
   bytes?: Buffer;
 }
 
+type Sort = 'file' | 'listing';
+
 interface Place<In> {
   pack: In;
   start: number;
   size: number;
+}
+
+/** Its compressed bytes. It takes no more after this. */
+function sealed(pack: Pack): Buffer {
+  return (pack.bytes ??= zstdCompressSync(Buffer.concat(pack.pieces.splice(0)), FAST));
 }
 
 /** Contents by their hash, in one SQLite file for each workspace. Nothing is created or written before `commit`. */
@@ -45,7 +52,8 @@ export class Store {
   readonly #statements = new Map<string, StatementSync>();
   readonly #pending = new Map<string, Place<Pack>>();
   readonly #unpacked = new Map<Pack | number, Buffer>();
-  #pack: Pack = { pieces: [], size: 0 };
+  /** Listings are packed apart, so that reading them all unpacks no file. */
+  readonly #filling = new Map<Sort, Pack>();
 
   constructor(dataDir: string, workspace: string) {
     this.path = join(dataDir, 'checkpoints', `${hash('sha256', workspace).slice(0, 32)}.db`);
@@ -74,7 +82,7 @@ export class Store {
   }
 
   /** Returns the id. The bytes are the store's to keep. */
-  put(bytes: Buffer): string {
+  put(bytes: Buffer, sort: Sort = 'file'): string {
     if (bytes.length > PIECE_BYTES) {
       const ids: string[] = [];
       for (let at = 0; at < bytes.length; at += PIECE_BYTES) ids.push(this.put(bytes.subarray(at, at + PIECE_BYTES)));
@@ -82,11 +90,12 @@ export class Store {
     }
     const id = hash('sha256', bytes);
     if (this.has(id)) return id;
-    const pack = this.#pack;
+    let pack = this.#filling.get(sort);
+    if (!pack || pack.bytes) this.#filling.set(sort, (pack = { pieces: [], size: 0 }));
     this.#pending.set(id, { pack, start: pack.size, size: bytes.length });
     pack.pieces.push(bytes);
     this.pendingBytes += bytes.length;
-    if ((pack.size += bytes.length) >= PACK_BYTES) this.#seal();
+    if ((pack.size += bytes.length) >= PACK_BYTES) sealed(pack);
     return id;
   }
 
@@ -111,14 +120,13 @@ export class Store {
   /** Writes all that is pending, and whatever `more` does, or nothing. It is on the disk when this returns. */
   commit(more?: () => void): void {
     const db = (this.#db ??= this.#open());
-    this.#seal();
     const ids = new Map<Pack, number | bigint>();
     db.exec('BEGIN IMMEDIATE');
     try {
       const addBlob = this.sql('INSERT OR IGNORE INTO blobs VALUES (unhex(?), ?, ?, ?)')!;
       for (const [id, { pack, start, size }] of this.#pending) {
         if (!ids.has(pack))
-          ids.set(pack, this.sql('INSERT INTO packs VALUES (NULL, ?)')!.run(pack.bytes!).lastInsertRowid);
+          ids.set(pack, this.sql('INSERT INTO packs VALUES (NULL, ?)')!.run(sealed(pack)).lastInsertRowid);
         addBlob.run(id, ids.get(pack)!, start, size);
       }
       more?.();
@@ -172,19 +180,12 @@ export class Store {
     return this.sql('SELECT pack, start, size FROM blobs WHERE id = unhex(?)')?.get(id) as Place<number> | undefined;
   }
 
-  #seal(): void {
-    const pack = this.#pack;
-    if (pack.pieces.length === 0) return;
-    pack.bytes = zstdCompressSync(Buffer.concat(pack.pieces.splice(0)), FAST);
-    this.#pack = { pieces: [], size: 0 };
-  }
-
   #unpack(pack: Pack | number): Buffer {
-    if (pack === this.#pack) this.#seal();
     let bytes = this.#unpacked.get(pack);
     if (bytes) return bytes;
-    const stored = typeof pack === 'number' ? this.sql('SELECT bytes FROM packs WHERE id = ?')!.get(pack)! : pack;
-    bytes = zstdDecompressSync(stored.bytes as Uint8Array);
+    const stored =
+      typeof pack === 'number' ? this.sql('SELECT bytes FROM packs WHERE id = ?')!.get(pack)!.bytes : sealed(pack);
+    bytes = zstdDecompressSync(stored as Uint8Array);
     if (this.#unpacked.size >= PACKS_KEPT) this.#unpacked.delete(this.#unpacked.keys().next().value!);
     this.#unpacked.set(pack, bytes);
     return bytes;

@@ -51,3 +51,13 @@ test('into a new folder, it has a repository of its own and leaves the original 
   expect(p.sh('cat ../copy/a')).toBe('2\n');
   expect(contentOf(p.workspace)).toEqual(before);
 });
+
+test('a git hook that was held back comes back neither with a fork nor with an undo', async () => {
+  const p = await project('');
+  await p.turn('mkdir new; cd new; git init -q --template=; mkdir .git/hooks; install /dev/null .git/hooks/pre-commit');
+  await p.session.deny().result;
+  await forkSession(p.at, { at: 1, dir: join(p.root, 'copy') });
+  await p.undo();
+  await p.undo({ to: 1 });
+  expect(p.sh('cat new/.git/HEAD ../copy/new/.git/HEAD | wc -l; find .. -path "*/.git/hooks/*"')).toBe('2\n');
+});

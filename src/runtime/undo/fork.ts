@@ -53,7 +53,12 @@ async function copyFiles(place: SessionPlace, timeline: Timeline, step: number, 
   const entries = new Map([...trees.list(tree)].filter(([name, node]) => name !== '.git' || kindOf(node) === 'd'));
   mkdirSync(dir, { recursive: true });
   const real = realpathSync.native(dir);
-  const [failure] = restore(trees, real, undefined, trees.folder(modeOf(tree), entries));
+  const [failure] = restore(
+    trees,
+    real,
+    undefined,
+    workspace.withoutHeld(undefined, trees.folder(modeOf(tree), entries)),
+  );
   if (!failure) return real;
   throw new HamesError(
     'store_failed',

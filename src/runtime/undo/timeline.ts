@@ -1,4 +1,5 @@
 import { Trail } from '../../extensions/checkpoints/trail.ts';
+import type { HeldChange } from '../../extensions/protect/index.ts';
 import { HamesError } from '../../protocol/errors.ts';
 import type { EventOf, SessionEvent, Work } from '../../protocol/events.ts';
 import { plural } from '../../protocol/text.ts';
@@ -37,6 +38,8 @@ export class Timeline {
   trees: { step: number; tree: string }[] = [];
   /** The latest step that may have written with no checkpoint before it; 0 if none. */
   unrecorded = 0;
+  /** Protected paths whose change was held back, each with the checkpoint that its turn began with. */
+  readonly held: Map<string, string | undefined> = new Map();
   readonly trail: Trail = new Trail();
   readonly #standings = new Map<number, { step: number; standing: Standing }[]>();
   /** By the `seq` of a `step_start`. */
@@ -44,6 +47,7 @@ export class Timeline {
   /** By step: how many inputs came before it, and its calls. */
   readonly #byStep: { turn: number; calls: Writing[] }[] = [];
   #inputs = 0;
+  #baseline: string | undefined;
 
   static async read({ store, id }: SessionPlace): Promise<Timeline> {
     const timeline = new Timeline();
@@ -75,6 +79,7 @@ export class Timeline {
   }
 
   fold(event: SessionEvent): void {
+    if (event.type === 'checkpoint' && !event.work && !this.trail.tree) this.#baseline = event.tree;
     this.trail.fold(event);
     switch (event.type) {
       case 'session_start':
@@ -103,6 +108,11 @@ export class Timeline {
       case 'checkpoint':
         this.#addCheckpoint(event);
         break;
+      case 'custom': {
+        const path = event.name === 'held_change' ? (event.data as HeldChange).path : undefined;
+        if (path && !this.held.has(path)) this.held.set(path, this.#baseline);
+        break;
+      }
       case 'undo':
         this.#addUndo(event);
         break;

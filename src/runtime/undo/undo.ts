@@ -113,6 +113,7 @@ async function carryOut(
   const now = await workspace.now();
   const edits = chosenEdits(workspace, now, choice, options.keep ?? []);
   const plan = makePlan(trees, now, edits, { force: options.force, resuming: choice.resuming });
+  if (!choice.redo && !choice.resuming) plan.tree = workspace.withoutHeld(now, plan.tree);
   const result = { subject: choice.subject, ...report(workspace, now, edits, plan) };
   result.uncovered.push(...gaps);
   if (!writer) return result;

@@ -1,4 +1,5 @@
-import { shownPath, type RawPath } from '../../extensions/changes/disk.ts';
+import { posix } from 'node:path';
+import { rawPath, shownPath, type RawPath } from '../../extensions/changes/disk.ts';
 import { isHomeOrRoot, realIfThere } from '../../extensions/changes/skipped.ts';
 import { Tree } from '../../extensions/changes/tree.ts';
 import { idOf, kindOf, Trees, type Node } from '../../extensions/checkpoints/nodes.ts';
@@ -62,6 +63,20 @@ export class Workspace {
   async catchUp(): Promise<Omit<EventOf<'checkpoint'>, 'seq' | 'time' | 'hash'> | undefined> {
     const work = this.#timeline.trail.unfinished();
     return work && { type: 'checkpoint', tree: await this.now(), work };
+  }
+
+  /**
+   * A checkpoint can hold a git hook or a setting from the moment before it was held back. This puts what was there
+   * earlier in its place, wherever going from `now` to `tree` would write one.
+   */
+  withoutHeld(now: Node | undefined, tree: Node): Node {
+    const { trees } = this;
+    for (const [absolute, baseline] of this.#timeline.held) {
+      const path = rawPath(posix.relative(this.path, absolute));
+      const wanted = trees.at(tree, path);
+      if (wanted && wanted !== trees.at(now, path)) tree = trees.with(tree, path.split('/'), trees.at(baseline, path))!;
+    }
+    return tree;
   }
 
   [Symbol.dispose](): void {
