@@ -5,6 +5,7 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { has } from './programs.ts';
 
 const repository = dirname(import.meta.dirname);
 const which = (program) => execFileSync('/bin/sh', ['-c', `command -v ${program}`], { encoding: 'utf8' }).trim();
@@ -239,7 +240,7 @@ describe('downloading', () => {
     expect((await run.ended).stdout).toMatch(/\}\nn\nthe prompt\n$/);
   });
 
-  test.runIf(process.platform === 'linux').each([
+  test.runIf(process.platform === 'linux' && has('script')).each([
     ['\n', 0, 1],
     ['Yes\n', 0, 1],
     ['n\n', 1, 0],

@@ -49,6 +49,7 @@ export class Access implements Gate {
   readonly #asked = new Map<string, Promise<unknown>>();
   readonly #logged = new Map<string, EventData | undefined>();
   #warnings = 0;
+  #commandOver = new AbortController();
 
   constructor(scene: Scene) {
     this.#scene = scene;
@@ -73,7 +74,11 @@ export class Access implements Gate {
         reason: 'The sandbox reaches only the hosts that you grant.',
         remember: { allowNet: [grant] },
       };
-      const asking = this.#asking.run(async () => this.#isGranted(target) || ask(turn, question));
+      // Once the command that wanted the host has ended, nobody needs the answer.
+      const moot = this.#scene.command() && this.#commandOver.signal;
+      const asking = this.#asking.run(
+        async () => this.#isGranted(target) || moot?.aborted || ask(turn, question, moot),
+      );
       // The turn may have ended meanwhile, which is as good as a no.
       this.#asked.set(
         grant,
@@ -84,6 +89,12 @@ export class Access implements Gate {
     if (this.#isGranted(target)) return;
     const how = this.#asked.has(grant) ? 'was not allowed when asked for' : 'is not granted';
     throw new Refusal(`${formatGrant(target)} ${how}. The user can grant it with --allow-net ${grant}.`);
+  }
+
+  endCommand(): void {
+    if (this.#asked.size === 0) return;
+    this.#commandOver.abort();
+    this.#commandOver = new AbortController();
   }
 
   async inside(target: Target): Promise<Duplex | undefined> {

@@ -13,6 +13,14 @@ function isLocalGit(words: Part['words']): boolean {
   return words[0]?.text === 'git' && LOCAL_GIT.test(words[at]?.text ?? '');
 }
 
+/** Whoever approves one of these knows that it sends something. `npm test` may too, but its name does not say so. */
+function plainlySends({ words }: Part): boolean {
+  const [program, ...rest] = words.map(({ text }) => text);
+  return (
+    /^(?:curl|wget|gh|glab)$/.test(program ?? '') || rest.some((word) => /^(?:push|publish|upload)$/.test(word ?? ''))
+  );
+}
+
 function maySend({ words, transparent }: Part): boolean {
   return !transparent && !isHarmless(words) && !isLocalGit(words);
 }
@@ -25,7 +33,7 @@ export function isAllowedCommand(command: string, allow: readonly Rule[] | 'appr
   const { parts, unknown, opaque } = parseScript(command);
   const senders = parts.filter(maySend);
   if (senders.length === 0 && unknown === undefined) return false;
-  if (allow === 'approved') return true;
+  if (allow === 'approved') return unknown === undefined && !opaque && senders.every(plainlySends);
   const patterns = parsed(allow).flatMap((rule) => (isCommandRule(rule) ? [rule.pattern!] : []));
   if (forWholeTool(allow, 'bash', false) || patterns.some((pattern) => allowsExactly(pattern, command))) return true;
   return unknown === undefined && !opaque && senders.every((part) => patterns.some((pattern) => allows(pattern, part)));

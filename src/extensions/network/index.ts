@@ -65,10 +65,6 @@ export function networkWith(resolve?: Resolver): Extension {
           if (event.type === 'tool_call' && event.callId === judged?.id) command = judged;
         },
         async onStart(): Promise<EventData[]> {
-          const rules = [settings.allow, settings.ask, settings.deny]
-            .flat()
-            .filter(({ text }) => /credential/i.test(text));
-          if (rules.length > 0) (await import('./permit-write.ts')).checkRules(rules);
           const all = readVault(session.dataDir);
           session.addSecrets(all.map(({ secret }) => secret));
           credentials = credentialsFor(all, session.workspace ?? '/');
@@ -96,6 +92,7 @@ export function networkWith(resolve?: Resolver): Extension {
         async afterTool(call: Call, outcome: Outcome): Promise<Outcome | void> {
           if (call.id !== command?.id) return;
           command = undefined;
+          access?.endCommand();
           if (!sandbox?.confines) return;
           const told = access?.takeLines() ?? [];
           const lines = told.length > 0 ? told : await hints(call, outcome);

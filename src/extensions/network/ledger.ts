@@ -50,6 +50,10 @@ export class Ledger {
     } else if (event.type === 'turn_end' && (event.stopReason === 'done' || event.stopReason === 'output')) {
       // An approval that the work did not need must not lie in wait for other work.
       this.#writes.clear();
+    } else if (event.type === 'input') {
+      // The user may have changed their mind.
+      for (const [request, { answer, told }] of this.#writes)
+        if (told && !answer?.approved) this.#writes.delete(request);
     } else if (event.type === 'fork') {
       // The original session may spend them, or have done so.
       for (const [request, { answer }] of this.#writes) if (answer?.approved) this.#writes.delete(request);
@@ -59,6 +63,10 @@ export class Ledger {
   /** The request whose approval lets this write through, if it is unspent. */
   approvalOf(key: string): number | undefined {
     return this.#writes.entries().find(([, write]) => write.key === key && write.answer?.approved)?.[0];
+  }
+
+  isDenied(key: string): boolean {
+    return this.#writes.values().some((write) => write.key === key && write.answer?.approved === false);
   }
 
   /** Tells the model the answers that no running command has acted on. */

@@ -167,6 +167,13 @@ describe.runIf(has('curl'))('asking for a host', () => {
     expect((await results(later.session))[1]).toBe('okokokokok\n[exit 0]');
   });
 
+  test('a question is withdrawn once its command has ended', async () => {
+    const [server, place] = [await site(ok), newPlace()];
+    const onApproval = () => (writeFileSync(join(place.workspace, 'asked'), ''), new Promise<undefined>(() => {}));
+    const get = `curl -s http://a.test:${server.port}/ & until [ -e asked ]; do sleep 0.01; done; kill $!`;
+    expect((await run([get], { onApproval }, place)).result.stopReason).toBe('done');
+  });
+
   test.for([{ approved: false }, undefined])(
     'the answer %o refuses, and is not asked again that turn',
     async (reply) => {
@@ -280,7 +287,7 @@ describe.runIf(has('curl'))('writes with a credential', () => {
     const third = await open([bash(`${post()}; ${post('two')}`)], {}, place, session.id);
     const { waiting } = await third.session.deny({ reason: 'Not two.' }).result;
     expect(wordsIn(third.model.requests[0])).toMatch(/did not allow this.*Reason: Not two\./);
-    expect(waiting).toMatchObject([{ detail: 'one' }, { detail: 'two' }]);
+    expect(waiting).toMatchObject([{ detail: 'one' }]);
     expect(server.seen).toHaveLength(1);
   });
 
@@ -350,6 +357,13 @@ describe.runIf(has('curl'))('writes with a credential', () => {
     const { session } = await run([post()], { allowNet, ask: ['Bash(curl *)'] }, place);
     expect((await session.approve().result).stopReason).toBe('done');
     expect([server.seen.length, (await questions(session)).map(({ kind }) => kind)]).toEqual([1, ['call']]);
+  });
+
+  test('approving a command that does not say that it sends is no approval of its write', async () => {
+    const { server, post, place, allowNet } = await api();
+    writeFileSync(join(place.workspace, 'check.sh'), post());
+    const { session } = await run(['sh check.sh'], { allowNet, ask: ['Bash'] }, place);
+    expect([(await session.approve().result).waiting, server.seen]).toMatchObject([[{ kind: 'credential' }], []]);
   });
 
   test("a job's write between turns is refused, and the next turn is told", async () => {

@@ -1,7 +1,6 @@
 import { ask } from '../../harness/approvals.ts';
 import type { Call } from '../../harness/extension.ts';
 import type { Turn } from '../../harness/turn.ts';
-import { HamesError, messageOf } from '../../protocol/errors.ts';
 import type { Rule } from '../../protocol/settings.ts';
 import { clip } from '../../protocol/text.ts';
 import { parseRule } from '../permissions/rule.ts';
@@ -11,17 +10,6 @@ import { type Ledger, SPENT } from './ledger.ts';
 import { Refusal, type Write } from './proxy/gate.ts';
 
 const MOST_WAITING = 10;
-
-/** Throws for a `Credential` rule that names no host, since it would guard nothing. */
-export function checkRules(rules: readonly Rule[]): void {
-  for (const rule of rules) {
-    try {
-      ruleFor([rule], { host: '', port: 0 });
-    } catch (error) {
-      throw new HamesError('invalid_settings', `In ${describe(rule)}: ${messageOf(error)}`);
-    }
-  }
-}
 
 function ruleFor(rules: readonly Rule[], target: Target): Rule | undefined {
   return rules.find(({ text }) => {
@@ -56,20 +44,25 @@ export async function permitWrite(
 
   const asked = ruleFor(settings.ask, target);
   if (ledger.approvalOf(key) === undefined && (asked || !(await isAllowed(turn, target, call)))) {
+    if (ledger.isDenied(key)) throw refusal('The user did not allow it.');
     const waiting = approvals.waiting.filter(({ kind }) => kind === 'credential');
     const waits = refusal("It waits for the user's approval. You will be told the answer; do not work around it.");
     if (waiting.some(({ data }) => data === key)) throw waits;
     if (waiting.length >= MOST_WAITING) throw refusal(`${MOST_WAITING} other writes wait for approval already.`);
     signal.throwIfAborted();
-    const answer = await ask(turn, {
-      kind: 'credential',
-      waits: 'now',
-      title,
-      detail,
-      reason: asked ? `It is covered by ${describe(asked)}.` : 'A write with your credential cannot be undone.',
-      remember: asked ? undefined : { allow: [`Credential(${grantFor(target)})`] },
-      data: key,
-    });
+    const answer = await ask(
+      turn,
+      {
+        kind: 'credential',
+        waits: 'now',
+        title,
+        detail,
+        reason: asked ? `It is covered by ${describe(asked)}.` : 'A write with your credential cannot be undone.',
+        remember: asked ? undefined : { allow: [`Credential(${grantFor(target)})`] },
+        data: key,
+      },
+      signal,
+    );
     if (!answer) throw waits;
     if (!answer.approved) throw refusal('The user did not allow it.');
   }

@@ -5,6 +5,7 @@ import {
   formatGrant,
   type Grant,
   grantFor,
+  isLocal,
   isLoopback,
   parseAuthority,
   type Target,
@@ -85,7 +86,7 @@ export function explainUnreachable(
   const isGranted = (among: readonly Grant[]): boolean => among.some((grant) => covers(grant, first));
   if (isLoopback(first.host) || first.host === '0.0.0.0') {
     if (isGranted(grants.filter(({ port }) => port !== undefined))) return undefined;
-    const flag = `--allow-net localhost:${first.port}`;
+    const flag = `--allow-net ${isLocal(first) || first.host === '0.0.0.0' ? `localhost:${first.port}` : grantFor(first)}`;
     return {
       line: `Nothing in the sandbox listens on port ${first.port}. If that is a server on the user's machine, the user can grant it with ${flag}.`,
       warning: `A command found nothing on port ${first.port} of the sandbox. If it needs your machine's, grant that with ${flag}.`,

@@ -19,7 +19,9 @@ export type Post = (headers: OutgoingHttpHeaders, body: Buffer[], signal: AbortS
  */
 export function poster(url: URL, env: NodeJS.ProcessEnv): Post {
   const http = process.getBuiltinModule(url.protocol === 'https:' ? 'node:https' : 'node:http');
-  const proxyEnv = isLoopback(url) ? undefined : Object.fromEntries(PROXY_VARIABLES.map((name) => [name, env[name]]));
+  const proxyEnv = isLoopback(url)
+    ? undefined
+    : Object.fromEntries(PROXY_VARIABLES.map((name) => [name, proxySetting(name, env[name])]));
   const pool = JSON.stringify([url.origin, proxyEnv]);
   const agent = agents.get(pool) ?? agentOf(http.Agent, proxyEnv);
   agents.set(pool, agent);
@@ -46,6 +48,13 @@ export function poster(url: URL, env: NodeJS.ProcessEnv): Post {
       };
       send(true);
     });
+}
+
+/** Node passes over a proxy that it cannot use, and would send the key straight out. */
+function proxySetting(name: string, value: string | undefined): string | undefined {
+  if (!value || /^no_/i.test(name) || /^https?:\/\//i.test(value)) return value;
+  if (!value.includes('://')) return `http://${value}`;
+  throw new ModelError('final', `hames can use only an HTTP proxy. Change or unset ${name}.`);
 }
 
 function agentOf(Kind: typeof Agent, proxyEnv: NodeJS.ProcessEnv | undefined): Agent {
