@@ -28,6 +28,8 @@ test.each([
   ['', 'Write Tool or Tool(pattern)'],
   ['rm -rf *', 'Write Tool or Tool(pattern)'],
   ['Bash(rm *', 'closing bracket'],
+  ['Bash(touch: *)', 'Write Bash(touch *).'],
+  ['Bash(git push : *)', 'Write Bash(git push *).'],
   ['Bash()', 'empty brackets'],
   ['Bash(rm *), Read(.env)', 'several rules'],
   ['Read(!.env)', 'without "!"'],

@@ -57,6 +57,8 @@ export function parseRule(text: string, list?: 'allow' | 'ask' | 'deny'): Parsed
     return { tool, pattern };
   }
   if (pattern === '*' || pattern === ':*') return { tool };
+  if (isGuard && tool === 'bash' && /^[^"']*:\s+\*$/.test(pattern))
+    throw wrong(`would match only a command with that colon. Write ${name}(${pattern.replace(/\s*:\s+\*$/, ' *')}).`);
   if (tool === 'commitsecret' && /^(!|~\/|\/\/|\.\.\/)|\n/.test(pattern))
     throw wrong('must hold one path pattern, from the top of the repository. Write CommitSecret(test/*.pem), for one.');
   try {
