@@ -6,7 +6,7 @@ import { HOLE, isKnown, programOf, type Word } from './word.ts';
 /** `maybe` if it depends on what is only known at run time. */
 export type Match = 'yes' | 'maybe' | undefined;
 
-const GIT_VALUED = /^(-[Cc]|--(git-dir|work-tree|namespace|config-env|attr-source))$/;
+export const GIT_VALUED: RegExp = /^(-[Cc]|--(git-dir|work-tree|namespace|config-env|attr-source))$/;
 const MOST_OPTIONS = 64;
 
 /** A pattern's literal pieces; twice if it ends in ` *`, which also stands for no arguments. */
@@ -65,11 +65,19 @@ function mayFit(pieces: string[], spelling: string): boolean {
   return (a.startsWith(b) || b.startsWith(a)) && (y.endsWith(z) || z.endsWith(y));
 }
 
+/** Whether a part lacks an option that a pattern spells out, whatever its holes hold: `*.pyc` is never `-rf`. */
+function lacksOption(pieces: string[], { words }: Part): boolean {
+  if (/["'\\]/.test(pieces[0]!) || words.some(({ spreads }) => spreads === 'anything')) return false;
+  const needed = pieces[0]!.split(' ').slice(1, pieces.length > 1 ? -1 : undefined);
+  const mayBe = (word: Word, text: string): boolean => word.raw === text || fits(word.text.split(HOLE), text);
+  return needed.some((text) => text.startsWith('-') && !words.some((word) => mayBe(word, text)));
+}
+
 /** Whether a deny or ask pattern meets any part of a command, and which. */
 export function guardMatch(pattern: string, script: Script): { match: Match; text?: string } {
   const forms = formsOf(pattern);
-  const find = (test: typeof fits | typeof mayFit): Part | undefined =>
-    script.parts.find((part) => spellingsOf(part).some((text) => forms.some((pieces) => test(pieces, text))));
+  const find = (test: (pieces: string[], text: string, part: Part) => boolean): Part | undefined =>
+    script.parts.find((part) => spellingsOf(part).some((text) => forms.some((pieces) => test(pieces, text, part))));
   const sure = find(fits);
   if (sure) return { match: 'yes', text: written(sure) };
   if (/[|&;<>]/.test(pattern)) {
@@ -78,7 +86,7 @@ export function guardMatch(pattern: string, script: Script): { match: Match; tex
     const text = script.phrases.find((phrase) => tightForms.some((pieces) => fits(pieces, tight(phrase.trim()))));
     if (text) return { match: 'yes', text };
   }
-  const possible = find(mayFit);
+  const possible = find((pieces, text, part) => mayFit(pieces, text) && !lacksOption(pieces, part));
   return possible ? { match: 'maybe', text: written(possible) } : { match: undefined };
 }
 

@@ -29,6 +29,7 @@ describe('with git allowed, and rm and git push denied', () => {
     'A=1 rm x',
     '/bin/rm x',
     '"$HOME"/bin/rm x',
+    '$HOME/bin/rm x',
     '\\rm x',
     "'r'm x",
     "$'\\x72m' x",
@@ -68,6 +69,9 @@ describe('with git allowed, and rm and git push denied', () => {
     'echo "',
     'if true; then',
     '$program x',
+    'A="rm x "; $A/bin/python',
+    '$(echo rm x .)/python',
+    '$A/bin/$B',
     '$(echo rm) x',
     '/bin/r? x',
     '{rm,x}',
@@ -108,9 +112,24 @@ describe('with git allowed, and rm and git push denied', () => {
     'find "$dir" -name "*.c" -exec wc {} +',
     'bash build.sh && source .venv/bin/activate',
     '"$root"/bin/tool',
+    '$VIRTUAL_ENV/bin/python -V',
+    '${VIRTUAL_ENV}/bin/python -V',
+    '"$VIRTUAL_ENV/bin/python" -V',
   ])('%j passes', async (command) => {
     expect(await decide(command)).toBeUndefined();
   });
+});
+
+test.each([
+  ['rm *.pyc', undefined],
+  ['rm -f *.pyc "$name.o"', undefined],
+  ['rm *', 'ask'],
+  ['rm -r? a', 'ask'],
+  ['rm "$option" a', 'ask'],
+  ['rm $name.pyc', 'ask'],
+  ['rm -rf *.pyc', 'deny'],
+])('with rm -rf denied, %j gives %s', async (command, decision) => {
+  expect((await find(command, { deny: ['Bash(rm -rf *)'] })).guard?.decision).toBe(decision);
 });
 
 test.each([

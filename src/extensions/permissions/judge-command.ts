@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import type { Verdict } from '../../harness/extension.ts';
 import { clip } from '../../protocol/text.ts';
 import { inspect } from '../../sandbox/files.ts';
@@ -5,7 +6,7 @@ import { allows, allowsExactly, escapePattern, guardMatch, written } from './com
 import { isHarmless } from './harmless.ts';
 import { judgePaths } from './judge-paths.ts';
 import { allowsFile, byRule, type Finding, isPath, type Judging, strongest } from './judging.ts';
-import { ruleForFile } from './path-rules.ts';
+import { homeOf, ruleForFile } from './path-rules.ts';
 import { describe, isCommandRule, parsed } from './rules.ts';
 import { type Part, parseScript, pathIn, type Script } from './script.ts';
 import { isKnown, programOf } from './word.ts';
@@ -23,11 +24,16 @@ export async function judgeCommand(judging: Judging, command: string): Promise<F
   const guard = strongest([...judgeParts(judging, script), ...(await judgePaths(judging, script))]);
   const writes = script.redirects.filter(({ access }) => access === 'write');
   const isPlain = !script.unknown && !script.opaque;
-  const moved = script.folders.size > 1;
+  const { workspace, confines } = judging.turn.sandbox!;
+  const isElsewhere = (folder: string): boolean =>
+    posix.resolve(
+      workspace,
+      folder.replace(/^~(?=\/|$)/, () => homeOf(judging.turn)),
+    ) !== workspace;
+  const mayLeave = !confines && script.folders.values().some(isElsewhere);
   const needsNoRule = ({ words, assignments, transparent }: Part): boolean =>
     // Another repository's settings can make git run a program.
-    assignments.length === 0 &&
-    (transparent || (isHarmless(words) && !(moved && words[0]!.text === 'git' && !judging.turn.sandbox!.confines)));
+    assignments.length === 0 && (transparent || (isHarmless(words) && !(mayLeave && words[0]!.text === 'git')));
   const reads = isPlain && writes.length === 0 && script.parts.every(needsNoRule);
 
   const patterns = parsed(judging.turn.settings.allow).flatMap((rule) => (isCommandRule(rule) ? rule.pattern! : []));

@@ -185,7 +185,8 @@ class Reader {
     const part: Part = { words, assignments, parent, transparent: false, folder: this.#folder };
     this.#script.parts.push(part);
     const program = programOf(words);
-    if (first.spreads || program.includes(HOLE)) return this.giveUp('a program in it is only known at run time');
+    if ((first.spreads && !this.#isInGivenFolder(first)) || program.includes(HOLE))
+      return this.giveUp('a program in it is only known at run time');
     if (
       EVALUATORS.test(program) ||
       (/^(printf|test|\[)$/.test(program) && words.some(({ text }) => text.startsWith('-v')))
@@ -209,6 +210,12 @@ class Reader {
     for (const text of fromStdin && stdin !== undefined ? [stdin] : scripts) this.read(text, part);
     if (!/^(eval|command|builtin)$/.test(program)) this.#folder = part.folder;
     this.#depth--;
+  }
+
+  /** `$VIRTUAL_ENV/bin/python` is python, unless the command gives the variable a value that may be several words. */
+  #isInGivenFolder({ raw }: Word): boolean {
+    const name = /^\$\{?([A-Z][A-Z\d_]*)\}?(\/[\w.+-]+)+$/.exec(raw)?.[1];
+    return name !== undefined && !new RegExp(`(?<!\\$\\{?)\\b${name}\\b|\\{${name}:?=`).test(this.#script.phrases[0]!);
   }
 
   #move(word: Word): void {
