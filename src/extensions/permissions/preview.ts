@@ -4,17 +4,21 @@ import type { Call, Preview } from '../../harness/extension.ts';
 import type { Turn } from '../../harness/turn.ts';
 import { clip, plural } from '../../protocol/text.ts';
 import { type Entry, hashOf, inspect } from '../../sandbox/files.ts';
+import { quote, runCommand } from '../../sandbox/run.ts';
 import { type EditInput, planEdit } from '../../tools/files/edit.ts';
 import { decode } from '../../tools/files/encoding.ts';
 import { FILE_BYTES, oneLine } from '../../tools/files/locate.ts';
+import { usesOf } from './arguments.ts';
 import { isPath } from './judging.ts';
 import type { Part } from './script.ts';
-import { operandsOf, programOf, type Word } from './word.ts';
+import { HOLE, operandsOf, programOf, type Word } from './word.ts';
 import { SHELLS } from './wrappers.ts';
 
 const MOST_DETAIL = 32 * 1024;
 const MOST_EDITS = 2000;
-const MOST_FILES = 50;
+const MOST_FILES = 100;
+const MOST_GIT_COMMANDS = 10;
+const LIST_BYTES = 64 * 1024;
 const INTERPRETERS = /^(source|\.|python[\d.]*|node|tsx|deno|bun|ruby|perl|php|lua|Rscript)$/;
 const SCRIPT = /\.([cm]?[jt]s|py|rb|pl|php|lua|sh|bash|mk)$/;
 /** The files from which a program takes what it runs. */
@@ -69,12 +73,47 @@ async function previewCommand(command: string, turn: Turn): Promise<Partial<Prev
     ...parts.flatMap((part) => scriptsOf(part).map((word) => pathIn(part.folder, word))),
     ...redirects.flatMap(({ word, folder, appends }) => (appends ? [] : pathIn(folder, word))),
   ]);
+  const patterns = parts.flatMap(usesOf).flatMap(({ word, folder, access, deep }) => {
+    const path = pathIn(folder, word);
+    const isGlob = word.spreads === 'names' && !/[$`]/.test(word.raw) && !folder.includes(HOLE);
+    return isPath(isGlob ? path.replaceAll(HOLE, '*') : path) ? { path, deep: deep && access === 'write' } : [];
+  });
+  for (const path of await filesAt(patterns.slice(0, MOST_FILES), turn)) paths.add(path);
   const files: Record<string, string> = {};
   for (const path of paths.values().filter(isPath).take(MOST_FILES)) {
     const entry = await inspect(turn.sandbox!, path, FILE_BYTES, turn.signal);
     files[entry.resolved] = stateOf(entry);
   }
-  return { title: command, files };
+  const details: string[] = [];
+  for (const part of parts.filter(({ words }) => programOf(words) === 'git').slice(0, MOST_GIT_COMMANDS)) {
+    const git = await (await import('./preview-git.ts')).previewGit(part, turn);
+    Object.assign(files, git.files);
+    if (git.detail) details.push(git.detail);
+  }
+  return { title: command, files, ...(details.length > 0 && { detail: details.join('\n\n') }) };
+}
+
+/** The existing files at some paths, whose holes are wildcards; then those below the `deep` ones. */
+async function filesAt(patterns: { path: string; deep: boolean }[], { sandbox, signal }: Turn): Promise<string[]> {
+  if (patterns.length === 0) return [];
+  const wordsOf = (some: typeof patterns): string =>
+    some
+      .map(({ path }) =>
+        path
+          .split(HOLE)
+          .map(quote)
+          .join('*')
+          .replace(/^'~(\/|(?='))/, "~/'"),
+      )
+      .join(' ');
+  const script = `exec 2>/dev/null; PATH=/usr/bin:/bin
+    for path in ${wordsOf(patterns)}; do [[ -f $path ]] && printf '%s\\0' "$path"; done
+    for path in ${wordsOf(patterns.filter(({ deep }) => deep))}; do
+      [[ $path == /* ]] || path=./$path
+      [[ -d $path ]] && find "$path" -type f -print0
+    done`;
+  const { output } = await runCommand(sandbox!, script, { signal, maxBytes: LIST_BYTES });
+  return output.toString().split('\0').slice(0, -1);
 }
 
 function scriptsOf({ words }: Part): Word[] {
