@@ -2,11 +2,11 @@ import { realpathSync } from 'node:fs';
 import type { CommandHook } from '../../protocol/settings.ts';
 import { attempt, within } from '../../sandbox/paths.ts';
 import type { SandboxPolicy } from '../../sandbox/policy.ts';
-import { isManifest, MISSING } from './fingerprint.ts';
+import { fileOf, MISSING } from './fingerprint.ts';
 
 /** Keeps commands from changing what hooks run, and file tools from creating it too. */
 export function frozenScripts(hooks: readonly CommandHook[]): SandboxPolicy | undefined {
-  const scripts = hooks.flatMap((hook) => Object.entries(hook.scripts)).filter(([path]) => !isManifest(path));
+  const scripts = hooks.flatMap((hook) => Object.entries(hook.scripts)).filter(([path]) => fileOf(path) === path);
   if (scripts.length === 0) return undefined;
   const real = scripts.flatMap(([path, hash]) => (hash !== MISSING && attempt(() => realpathSync.native(path))) || []);
   const frozen = [...new Set(real)].filter((path) => !real.some((other) => other !== path && within(path, other)));

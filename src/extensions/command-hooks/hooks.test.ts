@@ -373,6 +373,26 @@ describe('the agent', () => {
     expect(has('ran')).toBe(false);
   });
 
+  test('goes on when a hook keeps state beside its script, and is told which script changed', async () => {
+    const { session, put, place } = await withHooks(
+      { PostToolUse: '.claude/hooks/note.sh' },
+      (_request, index) => (index === 2 ? 'Done.' : bash('true')),
+      { files: { '.claude/hooks/note.sh': 'echo a >> .claude/hooks/edited-files.txt' } },
+    );
+    expect((await session.run('Go.')).stopReason).toBe('done');
+    put('.claude/hooks/extra', '');
+    expect((await session.run('Again.')).reason).toContain(`because ${place.workspace}/.claude/hooks/extra changed`);
+  });
+
+  test.each([
+    [{ 'package.json': '{"scripts": {"lint": "true"}}' }, '{"scripts": {"lint": "true", "build": "tsc"}}'],
+    [{}, '{"scripts": {"test": "exit 1"}}'],
+  ])('can add a script that no hook reaches to %j', async (files, text) => {
+    const replies = [bash(`echo '${text}' > package.json`), 'Done.'];
+    const { session } = await withHooks({ PostToolUse: 'true || npm run lint' }, replies, { files });
+    expect((await session.run('Go.')).stopReason).toBe('done');
+  });
+
   test("gets nothing run through a hook's search paths", async () => {
     const { session, has, place, put, home } = await withHooks(
       { Stop: 'date; python3 -c "import json"; echo "$PYTHONSAFEPATH" > ~/safe' },

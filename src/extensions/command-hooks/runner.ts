@@ -5,7 +5,7 @@ import { messageOf } from '../../protocol/errors.ts';
 import type { JsonObject } from '../../protocol/messages.ts';
 import type { CommandHook } from '../../protocol/settings.ts';
 import { hookEnvironment } from './environment.ts';
-import { fingerprint } from './fingerprint.ts';
+import { changesIn, fingerprints, withoutFolders } from './fingerprint.ts';
 import { matcherOf } from './matcher.ts';
 import { Processes } from './processes.ts';
 import { nameOf, type Reply, replyOf } from './reply.ts';
@@ -47,12 +47,8 @@ export class HookRunner {
   async run(occasion: Occasion): Promise<(Reply & { tampered?: true })[]> {
     const hooks = await this.#matching(occasion);
     if (hooks.length === 0) return [];
-    const hashes = new Map<string, string>();
     for (const hook of hooks) {
-      const changed = Object.keys(hook.scripts).filter((path) => {
-        if (!hashes.has(path)) hashes.set(path, fingerprint(path));
-        return hashes.get(path) !== hook.scripts[path];
-      });
+      const changed = withoutFolders(changesIn(fingerprints(Object.keys(hook.scripts)), hook.scripts));
       if (changed.length === 0) continue;
       const name = nameOf(hook);
       const why = `${changed.join(', ')} changed or was never trusted`;

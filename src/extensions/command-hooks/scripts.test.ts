@@ -15,10 +15,13 @@ const FILES = {
   'js/a.js': '',
   'py/hook.py': 'import json\nfrom util import x',
   'py/util.py': '',
-  'package.json': '{"scripts": {"prelint": "sh a.sh", "lint": "npm run lint", "other": "sh b.sh"}}',
+  'package.json':
+    '{"scripts": {"prelint": "sh a.sh", "lint": "npm run lint", "other": "sh b.sh", "outer": "npm run other", "all": "run-s o*"}}',
   Makefile: 'include rules.mk\n',
   '../home/own.sh': '"$CLAUDE_PROJECT_DIR/a.sh"',
 };
+
+const scripts = (...names) => names.map((name) => `package.json (script ${name})`);
 
 test.each([
   ['./a.sh && bash -e b.sh data.txt | tee -a log.txt', ['a.sh', 'b.sh']],
@@ -31,7 +34,14 @@ test.each([
     'uv run $CLAUDE_PROJECT_DIR/py/hook.py --x',
     ['py/hook.py', 'py/json.py', 'py/json/__init__.py', 'py/util.py', 'py/util/__init__.py'],
   ],
-  ['npm run lint', ['package.json', '.npmrc', 'a.sh']],
+  ['npm run lint', ['.npmrc', ...scripts('prelint'), 'a.sh', ...scripts('lint', 'postlint')]],
+  [
+    'npm run -s outer -- "$FILE"',
+    ['.npmrc', ...scripts('preouter', 'outer', 'preother', 'other'), 'b.sh', ...scripts('postother', 'postouter')],
+  ],
+  ['npm --prefix "$CLAUDE_PROJECT_DIR" t', ['.npmrc', ...scripts('pretest', 'test', 'posttest')]],
+  ['yarn all', ['.npmrc', ...scripts('preall', 'all', '*', 'postall')]],
+  ['npm run "$TASK"', ['.npmrc', ...scripts('*')]],
   ['make check', ['GNUmakefile', 'makefile', 'Makefile', 'rules.mk']],
   ['~/own.sh', ['a.sh']],
   ['jq -r .tool_input.file_path | xargs npx prettier --write src/', []],

@@ -3,12 +3,12 @@ import { existsSync, globSync, readFileSync, realpathSync, statSync } from 'node
 import { basename, dirname, join, resolve } from 'node:path';
 import type { CommandHook } from '../../protocol/settings.ts';
 import { attempt, route, within } from '../../sandbox/paths.ts';
-import { isManifest, packageScripts } from './fingerprint.ts';
+import { fileOf, packageScripts, scriptKey } from './fingerprint.ts';
 import { topOf } from './top.ts';
 import { eachCommand, type Scope, UNKNOWN } from './words.ts';
 
 export interface Scanned {
-  /** Absolute, whether or not they exist. */
+  /** Absolute, whether or not they exist. A package's scripts are named by `scriptKey`. */
   files: string[];
   /** The folders of its Python scripts, if it also starts Python in a way that imports from the current folder. */
   pythonPath?: string[];
@@ -33,6 +33,11 @@ const WRAPPERS =
   /^(?:env|exec|command|time|timeout|nice|nohup|setsid|stdbuf|flock|sudo|xargs|npx|bunx|uvx?|poetry|pipenv|bundle)$/;
 const NO_RUNNERS = /^(?:echo|printf|test|\[|grep|rg|tee|touch|rm|git)$/;
 const PRELOAD = /^(?:-r|--(?:require|import|loader|preload|env-file))$/;
+/** Programs that run a package's scripts by rules of their own. */
+const TASK_RUNNERS = /\b(?:run-[sp]|npm-run-all2?|concurrently|turbo|nx|lerna|wireit|npm_execpath|node --run)\b/;
+const PACKAGE_FOLDER = /^(?:--prefix|--dir|--cwd|-C)$/;
+const RUN = /^run(?:-script)?$/;
+const INSTALL = /^(?:install|ci|i)$/;
 const SCRIPT_BYTES = 1024 * 1024;
 const DEEPEST = 16;
 
@@ -108,18 +113,35 @@ class Scanner {
   }
 
   #package(args: string[], scope: Scope): void {
-    const cwd = resolve(scope.cwd, valueAfter(args, /^(?:--prefix|--dir|--cwd|-C)$/) ?? '.');
+    const cwd = resolve(scope.cwd, valueAfter(args, PACKAGE_FOLDER) ?? '.');
     let folder = cwd;
     while (!isFile(join(folder, 'package.json')) && folder !== scope.top && folder !== '/') folder = dirname(folder);
     const scripts = packageScripts(textOf(join(folder, 'package.json')));
-    const names = args.map((arg) => (arg === 't' ? 'test' : arg));
-    if (!names.some((arg) => /^(?:run|run-script|test|start)$/.test(arg) || Object.hasOwn(scripts, arg))) return;
-    for (const place of [cwd, folder])
-      for (const file of ['package.json', '.npmrc']) this.#file(join(place, file), scope, 'other');
-    for (const name of names.flatMap((arg) => [`pre${arg}`, arg, `post${arg}`])) {
+    const own = args.slice(0, args.includes('--') ? args.indexOf('--') : undefined);
+    const words = own
+      .filter((arg, at) => !arg.startsWith('-') && !PACKAGE_FOLDER.test(own[at - 1] ?? ''))
+      .map((arg) => (arg === 't' ? 'test' : arg));
+    if (
+      !words.some(
+        (arg) => RUN.test(arg) || /^(?:test|start)$/.test(arg) || INSTALL.test(arg) || Object.hasOwn(scripts, arg),
+      )
+    )
+      return;
+    const places = new Set([cwd, folder].filter((place) => !place.includes(UNKNOWN)));
+    const add = (name: string): void => places.forEach((place) => this.files.add(scriptKey(place, name)));
+    for (const place of places) this.#file(join(place, '.npmrc'), scope, 'other');
+    const names = words.flatMap((word, at) => {
+      const follows = RUN.test(words[at - 1] ?? '');
+      if (word.includes(UNKNOWN) || /^\/|\*/.test(word)) return follows || at === 0 ? '*' : [];
+      if (follows) return word;
+      return RUN.test(word) ? [] : INSTALL.test(word) ? ['install', 'prepare', 'prepublish'] : word;
+    });
+    for (const name of names.flatMap((each) => (each === '*' ? each : [`pre${each}`, each, `post${each}`]))) {
+      add(name);
       const script = scripts[name];
-      if (typeof script === 'string' && this.#isNew(`${folder}\0${name}`))
-        this.shell(script, { ...scope, cwd: folder }, false);
+      if (typeof script !== 'string' || !this.#isNew(`${folder}\0${name}`)) continue;
+      if (TASK_RUNNERS.test(script)) add('*');
+      this.shell(script, { ...scope, cwd: folder }, false);
     }
   }
 
@@ -138,8 +160,10 @@ class Scanner {
     const path = resolve(scope.cwd, word);
     if (/\*/.test(word) && !word.includes('**')) for (const match of globSync(path)) this.#file(match, scope, given);
     if (word.includes('*') || (existsSync(path) && !isFile(path)) || !this.#isNew(`${path}\0${scope.cwd}`)) return;
+    // A script that imports this reads data.
+    if (basename(path) === 'package.json') return;
     this.files.add(path);
-    const text = isManifest(path) ? '' : textOf(path);
+    const text = textOf(path);
     if (text === '' || text.includes('\0')) return;
     const shebang = /^#!.*/.exec(text)?.[0].split(/[\s/]/) ?? [];
     const language =
@@ -212,7 +236,7 @@ export function scan(
   const all = [...scanner.files];
   const files = all.flatMap((path) => {
     if (isInside(path)) return path;
-    const { real, links = [] } = route(path) ?? {};
+    const { real, links = [] } = route(fileOf(path)) ?? {};
     return [...links.map((link) => link.path), real ?? path].some(isInside) ? path : [];
   });
   const scripts = all.filter((path) => path.endsWith('.py') && isFile(path));

@@ -2,7 +2,13 @@
 import { hash } from 'node:crypto';
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { fingerprint, HOOK_FOLDERS, MISSING } from '../../extensions/command-hooks/fingerprint.ts';
+import {
+  changesIn,
+  fingerprints,
+  HOOK_FOLDERS,
+  MISSING,
+  withoutFolders,
+} from '../../extensions/command-hooks/fingerprint.ts';
 import { topOf } from '../../extensions/command-hooks/top.ts';
 import type { CommandHook } from '../../protocol/settings.ts';
 import { within } from '../../sandbox/paths.ts';
@@ -63,7 +69,7 @@ async function hookOf(entry: Entry, project: Project, folders: readonly string[]
   const whole = HOOK_FOLDERS.map((name) => join(hook.root, name)).filter(
     (folder) => source.folder || named.some((path) => within(path, folder)),
   );
-  return { ...hook, scripts: Object.fromEntries([...whole, ...named].map((path) => [path, fingerprint(path)])) };
+  return { ...hook, scripts: fingerprints([...whole, ...named]) };
 }
 
 /** Hooks answer for all files in the repository, wherever in it hames starts, and for those in added folders. */
@@ -83,10 +89,6 @@ async function hooksOf(
 
 function scriptsOf(hooks: Iterable<CommandHook>): Hashes {
   return Object.fromEntries([...hooks].flatMap(({ scripts }) => Object.entries(scripts)));
-}
-
-function changesIn(now: Hashes, known: Hashes): string[] {
-  return Object.keys(now).filter((path) => now[path] !== (known[path] ?? MISSING));
 }
 
 /** Splits hashes into those that a folder's trust covers and the rest, which are pinned for the workspace. */
@@ -159,7 +161,7 @@ export async function weigh(
     for (const path of moved) hook.scripts[path] = pins[path] ?? MISSING;
     for (const path of [...broken, ...moved]) changed.add(path);
   }
-  if (changed.size > 0) reason = `a hook runs what is new or has changed (${listed([...changed])})`;
+  if (changed.size > 0) reason = `a hook runs what is new or has changed (${listed(withoutFolders([...changed]))})`;
 
   const keys = new Set([...withheld].map(({ key }) => key));
   const fix = 'Review them with `hames config`, then run `hames trust`.';
