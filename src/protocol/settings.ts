@@ -44,7 +44,7 @@ export interface CommandHook {
   async?: boolean;
   root: string;
   source: string;
-  /** The hash of each file in the workspace that it runs, by absolute path, from when the settings were read. */
+  /** The hash of each file or package script in the workspace that it runs, by absolute path, as first read. */
   scripts: Record<string, string>;
 }
 
@@ -57,6 +57,8 @@ export interface Settings {
   /** Real and absolute. */
   addDirs: string[];
   mode: Mode;
+  /** The mode that the sources give apart from `plan`, in which an accepted plan goes on. */
+  afterPlan: Exclude<Mode, 'plan'>;
   allow: Rule[];
   ask: Rule[];
   deny: Rule[];

@@ -1,5 +1,5 @@
 // This file is on the start-up path. The judge loads only once a rule, the mode or the sandbox gives it work.
-import type { Call, Extension, Hooks, Preview, SessionContext, Verdict } from '../../harness/extension.ts';
+import type { Call, Extension, Hooks, Outcome, Preview, SessionContext, Verdict } from '../../harness/extension.ts';
 import type { Tool } from '../../harness/tool.ts';
 import type { Turn } from '../../harness/turn.ts';
 import type { SessionEvent } from '../../protocol/events.ts';
@@ -9,15 +9,24 @@ import type { PathGuards } from './path-guards.ts';
 import { Plan } from './plan.ts';
 import { covers, describe, forWholeTool, isBuiltIn, isPathRule, parsed } from './rules.ts';
 
+/** A pipeline can hide the exit code, but not these words. */
+const REFUSED = /permission denied|read-only file system|cannot find module|no module named/i;
+
+function mayBeRefused({ content, data }: Outcome): boolean {
+  return Boolean(data?.exit) || content.some((part) => part.type === 'text' && REFUSED.test(part.text));
+}
+
 function attach(session: SessionContext): Hooks {
   const { settings, sandbox } = session;
   const plan = new Plan(session);
-  const mode = (): Mode => (settings.mode === 'plan' && !plan.isOn ? 'auto' : settings.mode);
+  const mode = (): Mode => (settings.mode === 'plan' && !plan.isOn ? settings.afterPlan : settings.mode);
   const hasGuards = (): boolean => settings.deny.length + settings.ask.length > 0;
   /** The command of each job that takes input. */
   const jobs = new Map<unknown, string>();
   let starting: string | undefined;
   let warned = false;
+  /** The last note on what deny rules keep from commands. */
+  let told: string | undefined;
   let guards: PathGuards | undefined;
   let policy: { of: SandboxPolicy | undefined; mode: Mode; whole: SandboxPolicy } | undefined;
 
@@ -41,6 +50,7 @@ function attach(session: SessionContext): Hooks {
     onEvent(event: SessionEvent): void {
       plan.onEvent(event);
       guards?.onEvent(event);
+      if (event.type === 'note' && event.source === 'permissions') told = event.text;
       if (event.type === 'tool_call' && event.name === 'bash')
         starting = event.input.background ? (event.input.command as string) : undefined;
       else if (event.type === 'tool_result' && event.name === 'bash' && starting) jobs.set(event.data?.job, starting);
@@ -66,7 +76,17 @@ function attach(session: SessionContext): Hooks {
       const modeMayAsk = now === 'ask' || now === 'plan' || sandbox?.confines === false;
       if (!hasGuards() && soFar?.decision !== 'ask' && (call.tool.readOnly || !modeMayAsk)) return undefined;
       const { judge } = await import('./judge.ts');
-      return judge({ turn, mode: now, guards: await pathGuards() }, call, soFar, jobs);
+      const verdict = await judge({ turn, mode: now, guards: await pathGuards() }, call, soFar, jobs);
+      if (now !== 'dontAsk' || settings.mode !== 'plan') return verdict;
+      // The session was opened with somebody to ask, for the plan's sake.
+      const overrides = verdict && (verdict.decision !== 'allow' || (soFar?.decision === 'ask' && soFar.byDefault));
+      const left = overrides ? verdict : soFar;
+      return left?.decision === 'ask' ? { decision: 'deny', reason: `Nobody can be asked. ${left.reason}` } : verdict;
+    },
+    async afterTool({ tool }: Call, outcome: Outcome): Promise<void> {
+      if (!guards || !sandbox?.confines || !/^(bash|job)$/.test(tool.name) || !mayBeRefused(outcome)) return;
+      const text = guards.note();
+      if (text && text !== told) await session.append({ type: 'note', source: 'permissions', text: (told = text) });
     },
     preview: async (call: Call, turn: Turn): Promise<Partial<Preview> | undefined> =>
       isBuiltIn(call.tool, turn) ? (await import('./preview.ts')).preview(call, turn) : undefined,

@@ -2,6 +2,7 @@
 import { posix } from 'node:path';
 import type { SessionContext } from '../../harness/extension.ts';
 import type { SessionEvent } from '../../protocol/events.ts';
+import { clip } from '../../protocol/text.ts';
 import { within } from '../../sandbox/paths.ts';
 import type { SandboxPolicy } from '../../sandbox/policy.ts';
 import { foldersOf, homeOf, type PathPattern, pathPattern } from './path-rules.ts';
@@ -96,6 +97,21 @@ export class PathGuards {
     const isSame = JSON.stringify([hidden, frozen]) === JSON.stringify([this.#policy.hidden, this.#policy.frozen]);
     if (!isSame) this.#policy = { hidden, frozen, refusal: (path, access) => this.#refusal(path, access) };
     return this.#policy;
+  }
+
+  /** Names the rules that keep some file from commands, whose own errors do not. */
+  note(): string | undefined {
+    const held = this.#guards.filter(
+      ({ decision, pattern }) => decision === 'deny' && this.#look()?.found.get(pattern)?.size,
+    );
+    const clauses = (['read', 'write'] as const).flatMap((access) => {
+      const rules = new Set(held.filter((guard) => guard.access === access).map(({ rule }) => rule.text));
+      return rules.size > 0
+        ? `${access === 'read' ? 'hidden' : 'read-only'} by ${clip([...rules].join(', '), 500)}`
+        : [];
+    });
+    if (clauses.length === 0) return undefined;
+    return `Under deny rules, files are ${clauses.join(', and ')}. If a command fails on one, tell the user and do not work round it.`;
   }
 
   #refusal(path: string, access: Access): string | undefined {

@@ -1,3 +1,4 @@
+import { execSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -123,6 +124,16 @@ describe('modes', () => {
     expect(titles.map((title) => title.split(' ')[0])).toEqual(expected);
   });
 
+  test('with no sandbox, git is a plain read after a cd to the workspace, and to no other folder', async () => {
+    const { run, place } = project({ 'sub/a': '' });
+    const commands = [place.workspace, 'sub'].map((to) => `cd ${to} && git log --oneline | head -3 2>/dev/null`);
+    const { titles } = await run(
+      commands.map((command) => bash(command)),
+      { sandbox: 'none' },
+    );
+    expect(titles).toEqual([commands[1]]);
+  });
+
   test('dontAsk refuses what would ask', async () => {
     const { run, text } = project();
     const { results } = await run([bash('touch c')], { sandbox: 'none', mode: 'dontAsk' }, { approved: true });
@@ -194,6 +205,18 @@ describe('rules for paths', () => {
     expect(results[0]).toContain('plain word');
     expect(results.join()).not.toMatch(leak);
     expect([results[1], asked]).toEqual([denied, []]);
+  });
+
+  test('after a command fails, the model hears once which rules hide or freeze files', async () => {
+    const { run } = project({ 'node_modules/a/index.js': '', 'x.lock': '', 'run.sh': 'cat node_modules/a/index.js' });
+    const rules = ['Read(node_modules/**)', 'Edit(*.lock)', 'Read(absent)'];
+    const { session, model } = await run([bash('true'), bash('./run.sh'), bash('./run.sh')], { deny: rules });
+    const notes = (await eventsOf(session, 'note')).filter(({ source }) => source === 'permissions');
+    expect(notes).toMatchObject([
+      { text: expect.stringMatching(/hidden by Read\(node_modules.*read-only by Edit\(\*.lock\)/) },
+    ]);
+    expect(notes[0]!.text).not.toContain('absent');
+    expect([1, 2].map((index) => wordsIn(model.requests[index]).includes('hidden by'))).toEqual([false, true]);
   });
 
   test('files that come to match are hidden from the next step or turn on', async () => {
@@ -276,6 +299,10 @@ describe('a late approval', () => {
     ['a', edit],
     ['new', write('new')],
     ['a', bash('echo > a')],
+    ['a', bash('rm a')],
+    ['new', bash('cp a new')],
+    ['new.txt', bash('rm -f *.txt')],
+    ['sub/x.js', bash('rm -r sub')],
     ['x.sh', bash('./x.sh')],
     ['x.sh', bash('timeout 9 bash -e x.sh')],
     ['sub/x.js', bash('cd sub && node x.js')],
@@ -294,6 +321,43 @@ describe('a late approval', () => {
     await session.approve().result;
     expect(resultsIn(model.requests[0])[0]).toContain(`Nothing ran: ${at(name)} changed after the user was asked`);
     expect(text(name)).toBe("the user's two");
+  });
+
+  function repository() {
+    const made = project({ a: 'one' });
+    const env = { PATH: process.env.PATH, HOME: made.place.env.HOME };
+    const sh = (command: string) => execSync(command, { cwd: made.place.workspace, env, encoding: 'utf8' });
+    sh(`git init -qb main; git config user.name A; git config user.email a@a.test; git add a; git commit -qm Sent
+      git init -q --bare .git/far; git remote add origin .git/far; git push -qu origin main
+      git branch side; git commit -q --allow-empty -m Shown`);
+    return { ...made, sh };
+  }
+
+  test.each([
+    ['git push', 'git commit --allow-empty -m Later', 'HEAD'],
+    ['git -C . push origin +side:other', 'git branch -f side main', 'side'],
+    ['git push --all', 'git branch more', '--branches'],
+    ['git reset --hard', 'echo mine > a', 'A file'],
+    ['git clean -f', 'echo mine > b', 'A file'],
+  ])('of %j is void after %j', async (command, since, what) => {
+    const { leaveWaiting, open, sh } = repository();
+    const { id } = await leaveWaiting([bash(command)], { ask: ['Bash(git *)'] });
+    sh(since);
+    const { session, model } = await open([], {}, id);
+    await session.approve().result;
+    expect(resultsIn(model.requests[0])[0]).toContain(`Nothing ran: ${what} in the repository`);
+  });
+
+  test("of a push lists its commits, with none of the repository's programs run, and sends them", async () => {
+    const { leaveWaiting, open, sh, put, at, text } = repository();
+    put('spy', `#!/bin/sh\ntouch ${at('ran')}`);
+    put('.gitattributes', '* filter=spy');
+    sh('for key in core.fsmonitor core.pager filter.spy.clean; do git config $key "$PWD/spy"; done; touch a');
+    const { id, question } = await leaveWaiting([bash('git push || git reset --hard')], { ask: ['Bash(git *)'] });
+    expect(question.detail).toMatch(/^It would send 1 commit to origin.*\n\w+ Shown$/);
+    expect(text('ran')).toBeUndefined();
+    await (await open([], {}, id)).session.approve().result;
+    expect(sh('git -C .git/far log -1 --format=%s main')).toBe('Shown\n');
   });
 
   test('is void once the path leads elsewhere', async () => {
@@ -350,6 +414,17 @@ describe('plan mode', () => {
     expect((await session.run('Go.')).stopReason).toBe('done');
     expect((await session.run('More.')).waiting).toMatchObject([{ detail: 'Plan two.' }]);
     expect([text('a'), text('b')]).toEqual(['', undefined]);
+  });
+
+  test.each([
+    ['ask', ['Carry out this plan', 'touch a'], ''],
+    ['dontAsk', ['Carry out this plan'], undefined],
+  ])('an accepted plan goes on in the configured mode %s', async (defaultMode, expected, made) => {
+    const settings = JSON.stringify({ permissions: { defaultMode } });
+    const { run, text } = project({ '.hames/settings.json': settings });
+    const ask = defaultMode === 'dontAsk' ? ['Bash(touch *)'] : [];
+    const { titles } = await run(['Plan.', bash('touch a')], { mode: 'plan', ask }, { approved: true });
+    expect([titles, text('a')]).toEqual([expected, made]);
   });
 
   test('a denial with a reason has the model revise, and one without ends the turn', async () => {

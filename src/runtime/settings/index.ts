@@ -23,6 +23,7 @@ export async function loadSettings(grants: Grants, project: Project | undefined)
     sandbox: undefined,
     addDirs: [],
     mode: 'auto',
+    afterPlan: 'auto',
     allow: [],
     ask: [],
     deny: [],
@@ -45,6 +46,7 @@ export async function loadSettings(grants: Grants, project: Project | undefined)
   }
   if (grants.mode !== undefined) await checkGrant('permissions.defaultMode', grants.mode, '--mode');
   settings.mode = (grants.mode as string) === 'default' ? 'ask' : (grants.mode ?? settings.mode);
+  if (settings.mode !== 'plan') settings.afterPlan = settings.mode;
   settings.sandbox = grants.sandbox ?? settings.sandbox;
   return settings;
 }

@@ -33,6 +33,7 @@ export async function mergeFiles(settings: Settings, sources: readonly Source[],
     else if (section === 'network') settings[name === 'allow' ? 'allowNet' : 'forward'].push(text);
     else if (section === 'permissions' && (name === 'allow' || name === 'ask' || name === 'deny'))
       settings[name].push({ text, root: source.root, source: place });
+    if (settings.mode !== 'plan') settings.afterPlan = settings.mode;
   }
   settings.addDirs = [...new Set([...addedFolders(applying), ...settings.addDirs])];
   if (!hooksAreOff(applying)) settings.hooks = [...hooks.values()];

@@ -246,7 +246,7 @@ describe('trust', () => {
     const strict = project({ [CLAUDE]: { permissions: { defaultMode: 'plan' } } });
     expect(await strict.load()).toMatchObject({ mode: 'plan', warnings: [] });
     strict.put(USER, { permissions: { defaultMode: 'ask' } });
-    expect((await strict.load()).mode).toBe('ask');
+    expect(await strict.load()).toMatchObject({ mode: 'plan', afterPlan: 'ask', warnings: [] });
   });
 
   test('a reformat or a new deny rule keeps trust; a new grant or server does not', async () => {
@@ -272,7 +272,8 @@ describe('trust', () => {
     ['scripts/lib.sh', 'echo changed'],
     ['real.sh', 'echo changed'],
     ['later.sh', 'echo new'],
-    ['.claude/hooks/deep/new.txt', 'new'],
+    ['.claude/hooks/deep/new.py', 'new'],
+    ['package.json', { scripts: { lint: 'false', postlint: 'true' } }],
     ['package.json', { scripts: { lint: 'true' } }],
     ['Makefile', 'all:'],
   ])('a change to %s, which a hook runs, needs trust again', async (name, content) => {
@@ -286,14 +287,14 @@ describe('trust', () => {
     });
     symlinkSync('real.sh', join(here.workspace, 'link.sh'));
     await trustFolder(here);
-    here.put('package.json', { scripts: { lint: 'false' }, dependencies: { a: '1' } });
-    here.put('.claude/hooks/runs.log', 'ran');
+    here.put('package.json', { scripts: { lint: 'false', build: 'tsc' }, dependencies: { a: '1' } });
+    here.put('.claude/hooks/edited-files.txt', 'ran');
     expect((await here.load()).hooks).toHaveLength(5);
     here.put(name, content);
     expect(await here.load()).toMatchObject({
       hooks: [],
       allow: [],
-      warnings: [expect.stringContaining('hames trust')],
+      warnings: [expect.stringMatching(`${name === 'real.sh' ? 'link.sh' : name}.*hames trust`)],
     });
   });
 

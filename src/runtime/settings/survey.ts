@@ -54,11 +54,7 @@ export function survey(sources: readonly Source[], project: Project): Survey {
   const needy: Entry[] = [];
   let [mode, sandbox]: unknown[] = ['auto', undefined];
   const onlyTightens = ({ key, value }: Entry): boolean => {
-    if (key === 'permissions.defaultMode') {
-      // Once a plan is accepted the mode is `auto`, so a plan is no stricter than that.
-      const rank = MODES.indexOf(value === 'plan' ? 'auto' : (value as string));
-      return value === mode || rank >= MODES.indexOf(mode as string);
-    }
+    if (key === 'permissions.defaultMode') return MODES.indexOf(value as string) >= MODES.indexOf(mode as string);
     if (key === 'sandbox') return (value === 'bubblewrap' || value === 'seatbelt') && typeof sandbox !== 'object';
     return GUARD_RULES.includes(key);
   };
