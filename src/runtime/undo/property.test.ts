@@ -3,8 +3,8 @@ import { expect, test } from 'vitest';
 import { contentOf, project } from '../../../test/undo-support.ts';
 import { merge } from './merge.ts';
 
-const SEED = Number(process.env.SEED ?? 1);
-const RUNS = Number(process.env.RUNS ?? 20);
+const SEED = 1;
+const RUNS = 25;
 
 const name = fc.constantFrom('a', 'b', 'a', 'b', '.env', "$'\\xff \\n'", 'é');
 const path = fc.array(name, { minLength: 1, maxLength: 3 }).map((names) => `./${names.join('/')}`);
