@@ -20,6 +20,10 @@ function transcript(event: SessionEvent, step: number): string | undefined {
       return `step ${step}${textOf(event.content).trim() && `, model: ${textOf(event.content)}`}`;
     case 'approval_request':
       return `asks: ${[event.title, event.detail, event.reason].filter(Boolean).join('\n')}`;
+    case 'undo':
+      return 'the user takes changes back';
+    case 'fork':
+      return `forked from session ${event.of}, after step ${event.step}`;
     case 'input_dropped':
       return 'that input did not fit the window, and is left out from here on';
     case 'model_error':

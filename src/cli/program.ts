@@ -126,7 +126,7 @@ export function program(exit: (code: number) => void): Command {
 
   hames
     .command('demo')
-    .description('watch a scripted run get killed and resume; needs no key')
+    .description('watch a scripted run get killed, resume and be undone; needs no key')
     .addOption(sandboxOption())
     .addOption(new Option('--worker <folder>').hideHelp())
     .addHelpText('after', '\nExample:\n  hames demo')
