@@ -8,7 +8,7 @@ export const SKIPPED: string = 'the insides of .git, dependency, cache and build
 const NAMES = new Set(
   `.git .hg .jj .svn
   node_modules bower_components .pnpm-store .next .nuxt .svelte-kit .turbo .parcel-cache .angular .nyc_output
-  __pycache__ .mypy_cache .pytest_cache .ruff_cache .tox .nox
+  site-packages __pycache__ .mypy_cache .pytest_cache .ruff_cache .tox .nox
   .gradle .terraform .dart_tool .zig-cache .stack-work dist-newstyle .direnv`.split(/\s+/),
 );
 
@@ -21,8 +21,11 @@ const BESIDE = new Map([
   ['Pods', ['Podfile']],
 ]);
 
-/** Files by which a cache, a virtualenv, a conda environment or a coverage report declares itself. */
-const MARKS = ['CACHEDIR.TAG', 'pyvenv.cfg', 'conda-meta', 'coverage-final.json', 'lcov-report'];
+/** Files by which a cache, a virtualenv, a conda environment, a build or a coverage report declares itself. */
+const MARKS = ['CACHEDIR.TAG', 'pyvenv.cfg', 'conda-meta', 'CMakeCache.txt', 'coverage-final.json', 'lcov-report'];
+
+/** Files that show a marked folder to be a project too, as after `python -m venv .`. */
+const PROJECT = ['.git', '.env', 'CMakeLists.txt', 'package.json', 'pyproject.toml', 'requirements.txt', 'setup.py'];
 
 /** A path inside some repository's `.git` folder, or that folder. */
 export function isInGit(path: string): boolean {
@@ -38,7 +41,7 @@ export function isSkippedByName(name: string, siblings: Names): boolean {
 }
 
 export function isSkippedByContent(names: Names): boolean {
-  return MARKS.some((mark) => names.has(mark)) || (names.has('CMakeCache.txt') && !names.has('CMakeLists.txt'));
+  return MARKS.some((mark) => names.has(mark)) && !PROJECT.some((file) => names.has(file));
 }
 
 export function realIfThere(path: string): string {

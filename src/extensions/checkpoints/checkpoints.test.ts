@@ -1,12 +1,16 @@
+import { hash } from 'node:crypto';
 import * as fs from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
+import { DatabaseSync } from 'node:sqlite';
+import { zstdCompressSync } from 'node:zlib';
 import { afterEach, expect, test, vi } from 'vitest';
 import { call, eventsOf, newPlace, scratch } from '../../../test/support.ts';
 import { contentOf, project } from '../../../test/undo-support.ts';
 import { noSandbox } from '../../sandbox/none.ts';
 import { Tree } from '../changes/tree.ts';
 import { LIMITS } from './limits.ts';
-import { Trees } from './nodes.ts';
+import { idOf, modeOf, Trees } from './nodes.ts';
+import { pruneOthers } from './prune.ts';
 import { Snapshot } from './snapshot.ts';
 import { Store } from './store.ts';
 
@@ -173,4 +177,67 @@ test('in a watched tree each step has its checkpoint, and what the kernel does n
   expect(changes.slice(0, 2)).toEqual([['one'], ['many/two']]);
   expect(changes.map((each) => each.toSorted())).toContainEqual(['many/three', 'moved/four']);
   expect(changes.flat()).toContain('a');
+});
+
+test("a newer hames's store is refused, and neither written nor pruned", async () => {
+  const place = newPlace();
+  const p = await project('echo old >a', {}, place);
+  await p.turn('echo new >a');
+  await p.agent.close();
+  const db = new DatabaseSync(storeOf(p));
+  db.exec('PRAGMA user_version = 2');
+  db.close();
+  const bytes = fs.readFileSync(storeOf(p));
+  await expect(p.undo()).rejects.toThrow('Upgrade hames');
+  const next = await project('', {}, place);
+  expect((await next.turn('rm a')).waiting).toMatchObject([{ reason: expect.stringMatching(/Upgrade hames[^.]*\.$/) }]);
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 2 * LIMITS.keptMs });
+  pruneOthers(new Store(p.dataDir, '/another'));
+  expect(fs.readFileSync(storeOf(p)).equals(bytes)).toBe(true);
+});
+
+test('a store of format 1 keeps opening', () => {
+  const store = new Store(scratch(), '/project');
+  expect(basename(store.path)).toBe(`${hash('sha256', '/project').slice(0, 32)}.db`);
+  fs.mkdirSync(join(store.path, '..'));
+  const db = new DatabaseSync(store.path);
+  db.exec(`
+    CREATE TABLE packs (id INTEGER PRIMARY KEY AUTOINCREMENT, bytes BLOB NOT NULL);
+    CREATE TABLE blobs (id BLOB PRIMARY KEY, pack INTEGER NOT NULL, start INTEGER NOT NULL, size INTEGER NOT NULL) WITHOUT ROWID;
+    CREATE TABLE roots (node TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
+    CREATE TABLE folders (path BLOB PRIMARY KEY, listing TEXT NOT NULL, seed INTEGER NOT NULL, stamps BLOB NOT NULL);
+    CREATE TABLE era AS SELECT 'first' AS era;
+    PRAGMA user_version = 1;`);
+  const put = (text) => {
+    const pack = db.prepare('INSERT INTO packs VALUES (NULL, ?)').run(zstdCompressSync(`..${text}`)).lastInsertRowid;
+    db.prepare('INSERT INTO blobs VALUES (?, ?, 2, ?)').run(hash('sha256', text, 'buffer'), pack, text.length);
+    return hash('sha256', text);
+  };
+  const root = `d0755${put(`a\0f0640+${put(`${put('one ')} ${put('two')}`)}\0`)}`;
+  db.close();
+  store.refresh();
+  const file = new Trees(store).at(root, 'a');
+  expect([modeOf(file), store.get(idOf(file)).toString()]).toEqual([0o640, 'one two']);
+  store.commit(() => store.keep(root));
+  store.close();
+});
+
+test('a session whose store was removed and made anew by another goes on in the new one', async () => {
+  const place = newPlace();
+  const p = await project('echo old >a', {}, place);
+  await p.turn('touch first');
+  fs.rmSync(join(p.dataDir, 'checkpoints'), { recursive: true });
+  await (await project('', {}, place)).turn('touch other');
+  await p.turn('rm a');
+  await p.undo();
+  expect(p.read('a')).toBe('old\n');
+});
+
+test('a project is covered even if a virtualenv was made in its own folder', async () => {
+  const p = await project(
+    'mkdir -p api/lib/site-packages; cd api; touch pyvenv.cfg requirements.txt app.py lib/site-packages/x',
+  );
+  await p.turn('rm -r api');
+  await p.undo();
+  expect(p.sh('find api -type f | sort')).toBe('api/app.py\napi/pyvenv.cfg\napi/requirements.txt\n');
 });

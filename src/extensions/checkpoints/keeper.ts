@@ -11,7 +11,7 @@ import { LIMITS } from './limits.ts';
 import { differsItself, idOf, isGitFolder, kindOf, Trees, type Node } from './nodes.ts';
 import { prune, pruneOthers } from './prune.ts';
 import { Snapshot } from './snapshot.ts';
-import { Store } from './store.ts';
+import { NewerStore, Store } from './store.ts';
 import { FAILED, type Trail } from './trail.ts';
 
 /** Skipped folders that no build brings back. */
@@ -143,8 +143,10 @@ export class Checkpoints implements Keeper {
 
   #fail(error: unknown): void {
     this.obstacle =
-      `Checkpoints cannot be stored in ${this.#store.path} (${messageOf(error)}), so hames cannot undo changes. ` +
-      'Free some space and check that you may write there; if the file is damaged, remove it.';
+      error instanceof NewerStore
+        ? error.message
+        : `Checkpoints cannot be stored in ${this.#store.path} (${messageOf(error)}), so hames cannot undo changes. ` +
+          'Free some space and check that you may write there; if the file is damaged, remove it.';
   }
 
   /** Names what undo cannot bring back and no build would. */

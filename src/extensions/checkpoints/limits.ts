@@ -12,5 +12,7 @@ export const LIMITS = {
   storeBytes: (5 * GB) as number,
   /** Past this, the stores of the workspaces that were used longest ago go. */
   allStoresBytes: (10 * GB) as number,
+  /** A longer patch is refused, since it is built in memory. */
+  patchBytes: (200 * MB) as number,
   keptMs: (30 * DAY) as number,
 };

@@ -1,8 +1,9 @@
 import { readdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { rawPath, readStart } from '../changes/disk.ts';
 import { LIMITS } from './limits.ts';
 import { decode, idOf, kindOf, type Node } from './nodes.ts';
-import type { Store } from './store.ts';
+import { FORMAT, type Store } from './store.ts';
 
 const DAY_MS = 86_400_000;
 /** Pruning reads every listing, so it waits until there is a good deal to remove. */
@@ -44,6 +45,12 @@ export function prune(store: Store, spared: number): void {
   }
 }
 
+/** SQLite's header has `user_version` in its bytes 60 to 63. Opening the file as a database would count as use. */
+function isNewer(path: string): boolean {
+  const header = readStart(rawPath(path), 64);
+  return header?.length === 64 && header.readInt32BE(60) > FORMAT;
+}
+
 /** Removes the stores of other workspaces that are too old or too many, unless they were used within a day. */
 export function pruneOthers({ path: own }: Store): void {
   const stores = readdirSync(dirname(own))
@@ -57,7 +64,7 @@ export function pruneOthers({ path: own }: Store): void {
   let total = 0;
   for (const { files, idle, size } of stores.toSorted((a, b) => a.idle - b.idle)) {
     const isSpare = idle > LIMITS.keptMs || (total + size > LIMITS.allStoresBytes && idle > DAY_MS);
-    if (!isSpare || files[0] === own) total += size;
+    if (!isSpare || files[0] === own || isNewer(files[0]!)) total += size;
     else for (const file of files.toReversed()) rmSync(file, { force: true });
   }
 }

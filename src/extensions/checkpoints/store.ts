@@ -1,13 +1,15 @@
 import { hash } from 'node:crypto';
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync, type StatementSync } from 'node:sqlite';
 import { constants, zstdCompressSync, zstdDecompressSync } from 'node:zlib';
 import { HamesError } from '../../protocol/errors.ts';
 import { createPrivate, isBusy } from '../../session/sqlite/database.ts';
+import { look, rawPath } from '../changes/disk.ts';
 
 /** Larger content is cut into pieces of this size. Its id is `+` and the id of the list of their ids. */
 export const PIECE_BYTES: number = 1024 * 1024;
+/** Of the tables, the nodes and the listings. A later version goes on opening every earlier one. */
+export const FORMAT: number = 1;
 const PACK_BYTES = 128 * 1024;
 const PACKS_KEPT = 32;
 const BUSY_MS = 15_000;
@@ -20,7 +22,7 @@ const SCHEMA = `
   CREATE TABLE roots (node TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
   CREATE TABLE folders (path BLOB PRIMARY KEY, listing TEXT NOT NULL, seed INTEGER NOT NULL, stamps BLOB NOT NULL);
   CREATE TABLE era AS SELECT hex(randomblob(8)) AS era;
-  PRAGMA user_version = 1;`;
+  PRAGMA user_version = ${FORMAT};`;
 
 /** Small contents are compressed together. */
 interface Pack {
@@ -38,6 +40,13 @@ interface Place<In> {
   size: number;
 }
 
+/** The store has a format that this version does not know. */
+export class NewerStore extends HamesError {
+  constructor(path: string) {
+    super('store_failed', `The checkpoints in ${path} were written by a newer hames. Upgrade hames to undo changes.`);
+  }
+}
+
 /** Its compressed bytes. It takes no more after this. */
 function sealed(pack: Pack): Buffer {
   return (pack.bytes ??= zstdCompressSync(Buffer.concat(pack.pieces.splice(0)), FAST));
@@ -49,6 +58,7 @@ export class Store {
   /** How much waits for `commit`, before compression. */
   pendingBytes = 0;
   #db: DatabaseSync | undefined;
+  #inode: number | undefined;
   readonly #statements = new Map<string, StatementSync>();
   readonly #pending = new Map<string, Place<Pack>>();
   readonly #unpacked = new Map<Pack | number, Buffer>();
@@ -61,7 +71,10 @@ export class Store {
 
   /** Opens the file if it is there. Returns its era: while that stands, all that was stored still is. */
   refresh(): string | undefined {
-    if (!existsSync(this.path)) return void this.close();
+    // Another process may have removed the file, and made a new one.
+    const inode = look(rawPath(this.path))?.ino;
+    if (inode !== this.#inode) this.close();
+    if (inode === undefined) return undefined;
     this.#db ??= this.#open();
     return this.era;
   }
@@ -158,14 +171,16 @@ export class Store {
   #open(): DatabaseSync {
     createPrivate(this.path);
     const db = new DatabaseSync(this.path, { timeout: BUSY_MS });
-    const isNew = (): boolean => db.prepare('PRAGMA user_version').get()!.user_version === 0;
+    this.#inode = look(rawPath(this.path))?.ino;
+    const format = (): number => db.prepare('PRAGMA user_version').get()!.user_version as number;
     // SQLite does not wait for the lock that a change of journal needs, and several first runs may start together.
     for (const deadline = Date.now() + BUSY_MS; ;) {
       try {
-        if (isNew()) {
+        if (format() === 0) {
           db.exec('PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE');
-          db.exec(`${isNew() ? SCHEMA : ''} COMMIT`);
+          db.exec(`${format() === 0 ? SCHEMA : ''} COMMIT`);
         }
+        if (format() > FORMAT) throw new NewerStore(this.path);
         db.exec('PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -8192');
         return db;
       } catch (error) {
