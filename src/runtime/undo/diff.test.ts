@@ -1,7 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { contentOf, project } from '../../../test/undo-support.ts';
+import { LIMITS } from '../../extensions/checkpoints/limits.ts';
 import { diffSession } from './api.ts';
 
 const KEY = `sk-ant-api03-${'Zq7x'.repeat(12)}`;
@@ -32,4 +33,15 @@ test("leaves out the user's edits between turns, and what was undone", async () 
   const { changes, text } = await diffSession(p.at);
   expect(changes).toEqual([{ path: 'a', kind: 'modified' }]);
   expect(text.match(/^[+-]\w+/gm)).toEqual(['-1', '+first', '-30', '+last']);
+});
+
+test('a bulky change is refused as a patch, and undone without a preview', async () => {
+  const { patchBytes } = LIMITS;
+  onTestFinished(() => void (LIMITS.patchBytes = patchBytes));
+  LIMITS.patchBytes = 1_000_000;
+  const p = await project('echo "seq 300000 >data" >make');
+  await p.turn('sh make');
+  await expect(diffSession(p.at).then(() => {})).rejects.toThrow('too large for a patch');
+  const [{ uncertain, diff }] = (await p.undo()).files;
+  expect([uncertain, diff?.length]).toEqual([true, undefined]);
 });

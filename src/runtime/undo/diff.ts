@@ -1,5 +1,7 @@
+import { LIMITS } from '../../extensions/checkpoints/limits.ts';
 import { kindOf } from '../../extensions/checkpoints/nodes.ts';
 import { HamesError } from '../../protocol/errors.ts';
+import { formatBytes } from '../../protocol/text.ts';
 import type { FileChange, SessionDiff, SessionPlace } from './api.ts';
 import { standingPart } from './choose.ts';
 import { editsOf } from './edits.ts';
@@ -35,12 +37,19 @@ export async function diff(place: SessionPlace): Promise<SessionDiff> {
     kind: before ? (after ? 'modified' : 'removed') : 'added',
     ...(isUncertain && { uncertain: true }),
   }));
+  let size = 0;
   const parts = files
     .filter(
       ({ path, before, after }) =>
         !/(?:^|\/)\.git(?:\/|$)/.test(path) && kindOf(before) !== '?' && kindOf(after) !== '?',
     )
-    .flatMap(({ path, before, after }) => patches.file(path, before, after));
+    .flatMap(({ path, before, after }) => {
+      const own = patches.file(path, before, after);
+      for (const { patch } of own) size += patch.length;
+      if (size <= LIMITS.patchBytes) return own;
+      const problem = `At over ${formatBytes(LIMITS.patchBytes)}, this session's changes are too large for a patch`;
+      throw new HamesError('invalid_option', `${problem}. \`hames undo --to 0 --dry-run\` lists them.`);
+    });
   const patch = Buffer.concat(parts.map((part) => Buffer.from(part.patch, 'latin1')));
   return { changes, patch, text: parts.map((part) => part.text).join('') };
 }

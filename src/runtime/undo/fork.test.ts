@@ -61,3 +61,52 @@ test('a git hook that was held back comes back neither with a fork nor with an u
   await p.undo({ to: 1 });
   expect(p.sh('cat new/.git/HEAD ../copy/new/.git/HEAD | wc -l; find .. -path "*/.git/hooks/*"')).toBe('2\n');
 });
+
+test('a hook or a setting that was gone before hames could hold it back does not come back either', async () => {
+  const p = await project('git init -q; echo mine >.git/hooks/pre-push; git config alias.x "!echo \\"x\\""', {
+    disable: ['protect', 'verification'],
+    sandbox: 'none',
+    mode: 'bypassPermissions',
+  });
+  const plant = `git remote add origin ../origin; git branch -m hooks/config; git init -q new; git init -q --bare bare
+    git -C new config core.fsmonitor planted; mkdir .hames
+    echo planted | tee .git/hooks/{pre-push,pre-commit} bare/hooks/update .hames/settings.json .mcp.json`;
+  await p.turn(plant, 'rm -rf .git new bare .hames .mcp.json');
+  await forkSession(p.at, { at: 1, dir: join(p.root, 'copy') });
+  await p.undo({ to: 1 });
+  for (const folder of ['.', '../copy']) {
+    const found = p.sh(`cd ${folder}; grep -rl planted . || true; cat .git/hooks/pre-push; git remote; git x; ls`);
+    expect(found).toBe('mine\norigin\nx\nbare\nnew\n');
+  }
+});
+
+test('a fork knows what was held back after its step', async () => {
+  const p = await project('');
+  await p.turn('touch hook');
+  const writer = await p.at.store.claim(p.at.id);
+  await writer.append([{ type: 'custom', name: 'held_change', data: { path: join(p.workspace, 'hook') } }]);
+  await writer.release();
+  p.sh('rm hook');
+  const fork = { ...p.at, id: (await forkSession(p.at, { at: 1 })).id };
+  await undoSession(fork);
+  await undoSession(fork, { to: 1 });
+  expect(p.sh('ls')).toBe('');
+});
+
+test('a fork reads the long outputs that its history names', async () => {
+  const p = await project('');
+  await p.turn('seq 100000');
+  const [path] = JSON.stringify(p.model.requests.at(-1).messages).match(/\/[\w/.-]*kept\/[\w/.-]*\w/);
+  const { id } = await forkSession(p.at, { at: 2 });
+  const model = scriptedModel([bash(`grep -cx 50000 ${path} >found`), 'Done.']);
+  const { store, dataDir, workspace } = { ...p, ...p.at };
+  await (await testAgent({ model, workspace, store, dataDir, disable: ['verification'] }, p).session(id)).run('Go.');
+  expect(p.read('found')).toBe('1\n');
+});
+
+test("a copy has the user's hooks and settings, even if the session stored nothing", async () => {
+  const p = await project('git init -q; echo mine | tee .git/hooks/pre-push .mcp.json');
+  await p.turn();
+  await forkSession(p.at, { at: 1, dir: join(p.root, 'copy') });
+  expect(p.sh('cd ../copy; cat .git/hooks/pre-push .mcp.json')).toBe('mine\nmine\n');
+});

@@ -1,12 +1,15 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { constants, cpSync, existsSync, mkdirSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { shownPath } from '../../extensions/changes/disk.ts';
 import { kindOf, modeOf } from '../../extensions/checkpoints/nodes.ts';
 import { HamesError } from '../../protocol/errors.ts';
 import type { EventData, SessionEvent } from '../../protocol/events.ts';
+import { fileName } from '../../sandbox/folders.ts';
 import type { ForkOptions, ForkResult, SessionPlace } from './api.ts';
 import { restore } from './restore.ts';
-import { Timeline } from './timeline.ts';
+import { HELD_PATH, Timeline } from './timeline.ts';
+import { onlyTrusted } from './trusted.ts';
 import { undo } from './undo.ts';
 import { Workspace } from './workspace.ts';
 
@@ -47,18 +50,15 @@ async function copyFiles(place: SessionPlace, timeline: Timeline, step: number, 
   const { trees } = workspace;
   const open = await workspace.catchUp();
   if (open) timeline.fold({ ...open, seq: 0, time: 0, hash: '' });
-  const tree =
-    (timeline.trees.findLast((each) => each.step <= step) ?? timeline.trees[0])?.tree ?? (await workspace.now());
+  const stored = timeline.trees.findLast((each) => each.step <= step) ?? timeline.trees[0];
+  const tree = stored?.tree ?? (await workspace.now());
+  if (!stored) timeline.trusted.push(tree);
   // Two worktrees cannot share one record in their repository.
   const entries = new Map([...trees.list(tree)].filter(([name, node]) => name !== '.git' || kindOf(node) === 'd'));
   mkdirSync(dir, { recursive: true });
   const real = realpathSync.native(dir);
-  const [failure] = restore(
-    trees,
-    real,
-    undefined,
-    workspace.withoutHeld(undefined, trees.folder(modeOf(tree), entries)),
-  );
+  const copy = onlyTrusted(trees, timeline, undefined, trees.folder(modeOf(tree), entries));
+  const [failure] = restore(trees, real, undefined, copy, () => false);
   if (!failure) return real;
   throw new HamesError(
     'store_failed',
@@ -86,6 +86,7 @@ export async function fork(place: SessionPlace, { at, files, dir }: ForkOptions)
 
   const last = events.findLast(({ type }) => type === 'reply');
   const isDone = last?.type === 'reply' && last.finish === 'stop' && last.content.every(({ type }) => type !== 'call');
+  for (const path of timeline.held.keys()) events.push({ type: 'custom', name: HELD_PATH, data: { path } });
   events.push({ type: 'fork', of: place.id, step: at, moved: dir === undefined ? undefined : true });
   if (text) events.push({ type: 'note', source: 'fork', text });
   events.push(
@@ -93,6 +94,10 @@ export async function fork(place: SessionPlace, { at, files, dir }: ForkOptions)
       ? { type: 'turn_end', stopReason: 'done' }
       : { type: 'turn_end', stopReason: 'interrupted', reason: `Forked at step ${at}.` },
   );
+  // The history names long outputs that were saved, and a sandbox shows each session only its own.
+  const kept = (id: string): string => join(place.dataDir, 'sandbox', 'kept', fileName(id));
+  if (existsSync(kept(place.id)))
+    cpSync(kept(place.id), kept(result.id), { recursive: true, mode: constants.COPYFILE_FICLONE });
   const writer = await place.store.claim(result.id);
   try {
     await writer.append(events, { sync: true });

@@ -96,8 +96,9 @@ export class Patches {
     return this.#secrets.redact(text);
   };
 
-  /** Only the changed lines of a file, for people. */
+  /** Only the changed lines of a file, for people; none of one that is stored in pieces, which is over a megabyte. */
   lines(path: RawPath, before: Node | undefined, after: Node | undefined): string | undefined {
+    if ([before, after].some((node) => node && idOf(node).startsWith('+'))) return undefined;
     for (const node of [before, after]) this.learn(path, node);
     const hunks = hunksOf(this.#bytes(before), this.#bytes(after));
     return hunks ? this.redact(shownPath(hunks)) : undefined;

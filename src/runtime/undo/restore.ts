@@ -12,13 +12,18 @@ function codeOf(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException).code;
 }
 
+/** Whether the file that is at a path may be replaced or removed. */
+type IsSpare = (path: RawPath, stats: fs.Stats) => boolean;
+
 /** Follows no symlink, whatever is swapped meanwhile. Each path is replaced whole, so no hard link is written through. */
 class Writer {
   readonly failures = new Map<RawPath, string>();
   readonly #trees: Trees;
   readonly #root: RawPath;
+  readonly #isSpare: IsSpare;
 
-  constructor(trees: Trees, workspace: string) {
+  constructor(trees: Trees, workspace: string, isSpare: IsSpare) {
+    this.#isSpare = isSpare;
     this.#trees = trees;
     this.#root = rawPath(workspace);
   }
@@ -58,6 +63,7 @@ class Writer {
         if (after || !['ENOTEMPTY', 'EBUSY'].includes(codeOf(error)!)) throw error;
       }
     } else if (before && (!after || kind === 'd')) {
+      this.#check(folder, path, name);
       fs.unlinkSync(folder.at(name));
     }
     if (kind === 'd') {
@@ -66,11 +72,17 @@ class Writer {
       if (owner) fs.lchownSync(folder.at(name), owner.uid, owner.gid);
       this.fill(path, undefined, after);
     } else if (after) {
-      this.#write(folder, name, after);
+      this.#write(folder, path, name, after);
     }
   }
 
-  #write(folder: OpenFolder, name: string, node: Node): void {
+  #check(folder: OpenFolder, path: RawPath, name: string): void {
+    const stats = fs.lstatSync(folder.at(name), { throwIfNoEntry: false });
+    if (stats && !stats.isDirectory() && !this.#isSpare(path, stats))
+      throw new HamesError('invalid_option', 'no checkpoint has what it holds now');
+  }
+
+  #write(folder: OpenFolder, path: RawPath, name: string, node: Node): void {
     const { store } = this.#trees;
     const fresh = folder.at(UNFINISHED);
     const discard = (): void => void (fs.lstatSync(fresh, { throwIfNoEntry: false }) && fs.unlinkSync(fresh));
@@ -93,6 +105,7 @@ class Writer {
           fs.closeSync(fd);
         }
       }
+      this.#check(folder, path, name);
       fs.renameSync(fresh, folder.at(name));
     } catch (error) {
       discard();
@@ -109,8 +122,14 @@ class Writer {
 }
 
 /** Returns why, for each path that could not be written. */
-export function restore(trees: Trees, workspace: string, before: Node | undefined, after: Node): Map<RawPath, string> {
-  const writer = new Writer(trees, workspace);
+export function restore(
+  trees: Trees,
+  workspace: string,
+  before: Node | undefined,
+  after: Node,
+  isSpare: IsSpare,
+): Map<RawPath, string> {
+  const writer = new Writer(trees, workspace, isSpare);
   fs.mkdirSync(workspace, { recursive: true });
   writer.fill('', before, after);
   return writer.failures;

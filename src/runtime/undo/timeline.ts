@@ -5,6 +5,9 @@ import type { EventOf, SessionEvent, Work } from '../../protocol/events.ts';
 import { plural } from '../../protocol/text.ts';
 import type { SessionPlace } from './api.ts';
 
+/** In a fork's log: a path whose change the original held back, perhaps after the fork's step. */
+export const HELD_PATH = 'held_path';
+
 /** A call that may have written. */
 export interface Writing {
   intent: EventOf<'tool_call'>;
@@ -40,6 +43,8 @@ export class Timeline {
   unrecorded = 0;
   /** Protected paths whose change was held back, each with the checkpoint that its turn began with. */
   readonly held: Map<string, string | undefined> = new Map();
+  /** Checkpoints whose hooks and settings are the user's: those from before a turn's first write, or an undo. */
+  readonly trusted: string[] = [];
   readonly trail: Trail = new Trail();
   readonly #standings = new Map<number, { step: number; standing: Standing }[]>();
   /** By the `seq` of a `step_start`. */
@@ -47,7 +52,6 @@ export class Timeline {
   /** By step: how many inputs came before it, and its calls. */
   readonly #byStep: { turn: number; calls: Writing[] }[] = [];
   #inputs = 0;
-  #baseline: string | undefined;
 
   static async read({ store, id }: SessionPlace): Promise<Timeline> {
     const timeline = new Timeline();
@@ -79,7 +83,7 @@ export class Timeline {
   }
 
   fold(event: SessionEvent): void {
-    if (event.type === 'checkpoint' && !event.work && !this.trail.tree) this.#baseline = event.tree;
+    if (event.type === 'checkpoint' && !event.work && !this.trail.tree) this.trusted.push(event.tree);
     this.trail.fold(event);
     switch (event.type) {
       case 'session_start':
@@ -109,8 +113,9 @@ export class Timeline {
         this.#addCheckpoint(event);
         break;
       case 'custom': {
-        const path = event.name === 'held_change' ? (event.data as HeldChange).path : undefined;
-        if (path && !this.held.has(path)) this.held.set(path, this.#baseline);
+        const path =
+          event.name === 'held_change' || event.name === HELD_PATH ? (event.data as HeldChange).path : undefined;
+        if (path && !this.held.has(path)) this.held.set(path, this.trusted.at(-1));
         break;
       }
       case 'undo':
@@ -146,6 +151,7 @@ export class Timeline {
       was[other] = this.standing(other);
       this.#standings.set(other, [...(this.#standings.get(other) ?? []), { step: this.steps, standing }]);
     }
+    if (!this.spans.at(-1)?.work!.doubt) this.trusted.push(before);
     if (!redo) this.undos.push({ seq, before, after, was });
     this.trees.push({ step: this.steps + 0.25, tree: after });
     this.halfDone = event;

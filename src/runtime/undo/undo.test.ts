@@ -269,3 +269,29 @@ test('takes back modes that lock the user out', async () => {
   expect(await p.undo()).toMatchObject({ conflicts: [], uncovered: [] });
   expect(contentOf(p.workspace)).toEqual(before);
 });
+
+test('keeps what the user saves after the undo has looked', async () => {
+  const p = await project('echo old | tee changed removed other');
+  await p.turn('echo agent | tee changed added other; rm removed');
+  const { keep } = Store.prototype;
+  let kept = 0;
+  const spy = vi.spyOn(Store.prototype, 'keep').mockImplementation(function (root) {
+    if (++kept === 2) p.sh('echo mine | tee added changed removed');
+    keep.call(this, root);
+  });
+  onTestFinished(() => spy.mockRestore());
+  for (let tries = 0; tries < 2; tries++) {
+    expect(paths((await p.undo()).conflicts).toSorted()).toEqual(['added', 'changed', 'removed']);
+    expect(p.sh('cat added changed removed other')).toBe('mine\nmine\nmine\nold\n');
+  }
+});
+
+test('replaces a file in a folder that checkpoints leave out only by force', async () => {
+  const p = await project('mkdir env; echo old >env/a');
+  await p.turn('rm -r env');
+  p.sh('mkdir env; touch env/pyvenv.cfg; echo mine >env/a');
+  expect(paths((await p.undo()).conflicts)).toEqual(['env/a']);
+  expect(p.read('env/a')).toBe('mine\n');
+  await p.undo({ force: true });
+  expect(p.read('env/a')).toBe('old\n');
+});

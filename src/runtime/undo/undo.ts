@@ -11,6 +11,7 @@ import { editsOf, type Edit } from './edits.ts';
 import { makePlan, type Left, type Plan } from './plan.ts';
 import { restore, UNFINISHED } from './restore.ts';
 import { Timeline } from './timeline.ts';
+import { onlyTrusted } from './trusted.ts';
 import { label, Workspace } from './workspace.ts';
 
 /** More uncertain changes than this are only named. */
@@ -113,7 +114,7 @@ async function carryOut(
   const now = await workspace.now();
   const edits = chosenEdits(workspace, now, choice, options.keep ?? []);
   const plan = makePlan(trees, now, edits, { force: options.force, resuming: choice.resuming });
-  if (!choice.redo && !choice.resuming) plan.tree = workspace.withoutHeld(now, plan.tree);
+  if (!choice.redo && !choice.resuming) plan.tree = onlyTrusted(trees, timeline, now, plan.tree);
   const result = { subject: choice.subject, ...report(workspace, now, edits, plan) };
   result.uncovered.push(...gaps);
   if (!writer) return result;
@@ -125,7 +126,14 @@ async function carryOut(
     if (result.files.length > 0) events.push({ type: 'note', source: 'undo', text: patches.redact(noteFor(result)) });
     await writer.append(events, { sync: true });
   }
-  const failures = restore(trees, workspace.path, now, plan.tree);
+  // The user may have saved a file since the scan.
+  const failures = restore(
+    trees,
+    workspace.path,
+    now,
+    plan.tree,
+    (path, stats) => workspace.hasStored(path, stats) ?? options.force === true,
+  );
   // Without its end, the next undo finishes this one.
   if (failures.size === 0) await writer.append([{ type: 'undo_end' }], { sync: true });
   const failed = [...failures].map(([path, reason]) => ({ path: label(path, undefined), reason }));

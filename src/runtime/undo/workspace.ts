@@ -1,7 +1,7 @@
-import { posix } from 'node:path';
-import { rawPath, shownPath, type RawPath } from '../../extensions/changes/disk.ts';
+import type { Stats } from 'node:fs';
+import { shownPath, stampOf, type RawPath } from '../../extensions/changes/disk.ts';
 import { isHomeOrRoot, realIfThere } from '../../extensions/changes/skipped.ts';
-import { Tree } from '../../extensions/changes/tree.ts';
+import { Tree, type Change } from '../../extensions/changes/tree.ts';
 import { idOf, kindOf, Trees, type Node } from '../../extensions/checkpoints/nodes.ts';
 import { Snapshot } from '../../extensions/checkpoints/snapshot.ts';
 import { Store } from '../../extensions/checkpoints/store.ts';
@@ -11,6 +11,11 @@ import type { SessionPlace } from './api.ts';
 import { Patches } from './patch.ts';
 import type { Timeline } from './timeline.ts';
 
+/** Without the ctime, which also moves when an undo replaces another hard link to the file. */
+function versionOf({ mtimeMs, size, ino, mode }: Stats): number {
+  return stampOf({ ctimeMs: 0, mtimeMs, size, ino, mode } as Stats);
+}
+
 /** A session's workspace and its checkpoints, for one operation outside a turn. */
 export class Workspace {
   readonly path: string;
@@ -18,6 +23,7 @@ export class Workspace {
   readonly patches: Patches;
   readonly #place: SessionPlace;
   readonly #timeline: Timeline;
+  readonly #versions = new Map<RawPath, number>();
   #now: Node | undefined;
 
   constructor(place: SessionPlace, timeline: Timeline) {
@@ -48,11 +54,12 @@ export class Workspace {
     const isKept = (folder: RawPath): boolean =>
       known.some((tree) => trees.list(trees.at(tree, folder.slice(0, -1))).size > 0);
     const snapshot = new Snapshot(this.path, trees.store);
+    const onChange = (change: Change): void => {
+      snapshot.apply(change);
+      if (change.stats) this.#versions.set(change.path, versionOf(change.stats));
+    };
     const tree = new Tree(this.path, { git: true, without: realIfThere(this.#place.dataDir), isKept });
-    if (
-      isHomeOrRoot(this.path, this.#place.env) ||
-      (await tree.scan({ onChange: (change) => snapshot.apply(change) })) !== 'done'
-    ) {
+    if (isHomeOrRoot(this.path, this.#place.env) || (await tree.scan({ onChange })) !== 'done') {
       const problem = `${this.path} is a home folder, or holds more than ${tree.maxEntries.toLocaleString('en')} files and folders`;
       throw new HamesError('invalid_option', `${problem}. Move what is bulky out of it, and try again.`);
     }
@@ -65,18 +72,9 @@ export class Workspace {
     return work && { type: 'checkpoint', tree: await this.now(), work };
   }
 
-  /**
-   * A checkpoint can hold a git hook or a setting from the moment before it was held back. This puts what was there
-   * earlier in its place, wherever going from `now` to `tree` would write one.
-   */
-  withoutHeld(now: Node | undefined, tree: Node): Node {
-    const { trees } = this;
-    for (const [absolute, baseline] of this.#timeline.held) {
-      const path = rawPath(posix.relative(this.path, absolute));
-      const wanted = trees.at(tree, path);
-      if (wanted && wanted !== trees.at(now, path)) tree = trees.with(tree, path.split('/'), trees.at(baseline, path))!;
-    }
-    return tree;
+  /** Whether `now` stored this very version of a file; undefined if it did not see the path. */
+  hasStored(path: RawPath, stats: Stats): boolean | undefined {
+    return this.#versions.has(path) ? this.#versions.get(path) === versionOf(stats) : undefined;
   }
 
   [Symbol.dispose](): void {
