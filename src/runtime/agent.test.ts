@@ -199,7 +199,7 @@ describe('limits', () => {
   });
 });
 
-test('a provider key reaches no command, model, event or file of ours, and its mark is not written back', async () => {
+test('a provider key reaches no command, model, event or saved output, and its mark is not written back', async () => {
   const key = 'sk-ant-made-up-0123456789';
   const place = newPlace();
   writeFileSync(join(place.workspace, '.env'), `KEY=${key}\n`);
@@ -227,7 +227,8 @@ test('a provider key reaches no command, model, event or file of ours, and its m
   expect(
     JSON.stringify([model.requests, events, events.map(({ text }) => text).join(''), await turn.result]),
   ).not.toContain(key);
-  const files = globSync('**', { cwd: place.dataDir })
+  // A checkpoint has to hold the user's own file as it is.
+  const files = globSync('**', { cwd: place.dataDir, exclude: ['checkpoints/**'] })
     .map((path) => join(place.dataDir, path))
     .filter((path) => statSync(path).isFile());
   expect(files.length).toBeGreaterThan(1);

@@ -13,24 +13,34 @@ function allowance(): number {
   }
 }
 
+/** Of all watchers: they share one queue in the kernel, so any one's flood can cost another its events. */
+let events = 0;
+
 /** Where the kernel says that something changed. It only tells a scan where to look. Folders end in a slash. */
 export class Hints {
-  /** Every folder is watched, and no event was lost since the last whole scan began. */
-  isSound = false;
+  /** The era of events in which the last whole scan began, if every folder has been watched since. */
+  #era: number | undefined;
   readonly #root: RawPath;
   readonly #watchers = new Map<RawPath, FSWatcher>();
   /** For each folder, the names that changed or lead to some that did. */
   readonly #names = new Map<RawPath, Set<string>>();
   #allowance = allowance();
-  #events = 0;
 
   constructor(root: RawPath) {
     this.#root = root;
   }
 
+  /** Every folder is watched, and no event was lost since the last whole scan began. */
+  get isSound(): boolean {
+    return this.#era === Math.floor(events / MOST_EVENTS);
+  }
+
+  set isSound(sound: boolean) {
+    this.#era = sound ? Math.floor(events / MOST_EVENTS) : undefined;
+  }
+
   /** A scan begins. */
   reset(isWhole: boolean): void {
-    this.#events = 0;
     if (isWhole) this.isSound = this.#allowance > 0;
   }
 
@@ -68,7 +78,8 @@ export class Hints {
   }
 
   #hear(folder: RawPath, kind: string, name: string | null): void {
-    if (name === null || ++this.#events > MOST_EVENTS) this.isSound = false;
+    events++;
+    if (name === null) this.isSound = false;
     // Another folder may have that name now.
     if (kind === 'rename') this.drop(`${folder}${name}/`);
     if (!this.isSound) return;

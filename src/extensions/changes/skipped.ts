@@ -7,7 +7,7 @@ export const SKIPPED: string = 'the insides of .git, dependency, cache and build
 /** Names that only tools give to a folder. */
 const NAMES = new Set(
   `.git .hg .jj .svn
-  node_modules bower_components .pnpm-store .next .nuxt .svelte-kit .turbo .parcel-cache .angular .nyc_output
+  node_modules bower_components .pnpm-store .next .nuxt .svelte-kit .turbo .parcel-cache .angular .nyc_output lcov-report
   site-packages __pycache__ .mypy_cache .pytest_cache .ruff_cache .tox .nox
   .gradle .terraform .dart_tool .zig-cache .stack-work dist-newstyle .direnv`.split(/\s+/),
 );
@@ -21,10 +21,13 @@ const BESIDE = new Map([
   ['Pods', ['Podfile']],
 ]);
 
-/** Files by which a cache, a virtualenv, a conda environment, a build or a coverage report declares itself. */
-const MARKS = ['CACHEDIR.TAG', 'pyvenv.cfg', 'conda-meta', 'CMakeCache.txt', 'coverage-final.json', 'lcov-report'];
+/** Files by which a cache, a conda environment or a build declares itself. */
+const MARKS = ['CACHEDIR.TAG', 'conda-meta', 'CMakeCache.txt'];
 
-/** Files that show a marked folder to be a project too, as after `python -m venv .`. */
+/** All that a virtualenv holds of its own. A folder that holds more may be where somebody works. */
+const VIRTUALENV = /^(?:pyvenv\.cfg|bin|lib|lib64|include|share|etc|man|\.gitignore)$/;
+
+/** Files that show a marked folder to be a project too, as after `cmake .`. */
 const PROJECT = ['.git', '.env', 'CMakeLists.txt', 'package.json', 'pyproject.toml', 'requirements.txt', 'setup.py'];
 
 /** A path inside some repository's `.git` folder, or that folder. */
@@ -40,7 +43,10 @@ export function isSkippedByName(name: string, siblings: Names): boolean {
   return NAMES.has(name) || (BESIDE.get(name)?.some((file) => siblings.has(file)) ?? false);
 }
 
-export function isSkippedByContent(names: Names): boolean {
+export function isSkippedByContent(names: ReadonlySet<string>): boolean {
+  if (names.has('pyvenv.cfg') && names.values().every((name) => VIRTUALENV.test(name))) return true;
+  // Istanbul's coverage report.
+  if (['sorter.js', 'prettify.js', 'sort-arrow-sprite.png'].every((name) => names.has(name))) return true;
   return MARKS.some((mark) => names.has(mark)) && !PROJECT.some((file) => names.has(file));
 }
 

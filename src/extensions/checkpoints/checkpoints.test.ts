@@ -235,9 +235,9 @@ test('a session whose store was removed and made anew by another goes on in the 
 
 test('a project is covered even if a virtualenv was made in its own folder', async () => {
   const p = await project(
-    'mkdir -p api/lib/site-packages; cd api; touch pyvenv.cfg requirements.txt app.py lib/site-packages/x',
+    'mkdir -p api/lib/site-packages; cd api; touch pyvenv.cfg coverage-final.json app.py lib/site-packages/x',
   );
   await p.turn('rm -r api');
   await p.undo();
-  expect(p.sh('find api -type f | sort')).toBe('api/app.py\napi/pyvenv.cfg\napi/requirements.txt\n');
+  expect(p.sh('find api -type f | sort')).toBe('api/app.py\napi/coverage-final.json\napi/pyvenv.cfg\n');
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { DatabaseSync, type StatementSync } from 'node:sqlite';
 import { constants, zstdCompressSync, zstdDecompressSync } from 'node:zlib';
 import { HamesError } from '../../protocol/errors.ts';
-import { createPrivate, isBusy } from '../../session/sqlite/database.ts';
+import { BUSY_MS, createPrivate, untilFree } from '../../session/sqlite/database.ts';
 import { look, rawPath } from '../changes/disk.ts';
 
 /** Larger content is cut into pieces of this size. Its id is `+` and the id of the list of their ids. */
@@ -12,7 +12,6 @@ export const PIECE_BYTES: number = 1024 * 1024;
 export const FORMAT: number = 1;
 const PACK_BYTES = 128 * 1024;
 const PACKS_KEPT = 32;
-const BUSY_MS = 15_000;
 const FAST = { params: { [constants.ZSTD_c_compressionLevel]: 1 } };
 
 /** `era` changes whenever something is removed. `folders` is the stat cache. */
@@ -173,21 +172,18 @@ export class Store {
     const db = new DatabaseSync(this.path, { timeout: BUSY_MS });
     this.#inode = look(rawPath(this.path))?.ino;
     const format = (): number => db.prepare('PRAGMA user_version').get()!.user_version as number;
-    // SQLite does not wait for the lock that a change of journal needs, and several first runs may start together.
-    for (const deadline = Date.now() + BUSY_MS; ;) {
-      try {
-        if (format() === 0) {
-          db.exec('PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE');
-          db.exec(`${format() === 0 ? SCHEMA : ''} COMMIT`);
-        }
-        if (format() > FORMAT) throw new NewerStore(this.path);
-        db.exec('PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -8192');
-        return db;
-      } catch (error) {
-        if (isBusy(error) && Date.now() < deadline) continue;
-        db.close();
-        throw error;
-      }
+    try {
+      untilFree(() => {
+        if (format() !== 0) return;
+        db.exec('PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE');
+        db.exec(`${format() === 0 ? SCHEMA : ''} COMMIT`);
+      });
+      if (format() > FORMAT) throw new NewerStore(this.path);
+      db.exec('PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -8192');
+      return db;
+    } catch (error) {
+      db.close();
+      throw error;
     }
   }
 

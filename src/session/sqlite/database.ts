@@ -18,7 +18,7 @@ const SCHEMA = `
   CREATE TABLE blobs (hash TEXT PRIMARY KEY, body TEXT NOT NULL);
   PRAGMA user_version = ${FORMAT};`;
 
-const BUSY_MS = 15_000;
+export const BUSY_MS = 15_000;
 const [BUSY, IOERR, CORRUPT, FULL, NOTADB] = [5, 10, 11, 13, 26];
 
 function resultCode(error: unknown): number {
@@ -32,6 +32,17 @@ export function openSqlite(path: string, options: DatabaseSyncOptions = {}): Dat
 
 export function isBusy(error: unknown): boolean {
   return resultCode(error) === BUSY;
+}
+
+/** SQLite does not wait for the lock that a change of journal needs, and several first runs may start together. */
+export function untilFree(work: () => void): void {
+  for (const deadline = Date.now() + BUSY_MS; ;) {
+    try {
+      return work();
+    } catch (error) {
+      if (!isBusy(error) || Date.now() > deadline) throw error;
+    }
+  }
 }
 
 /** Creates the file for its owner alone; SQLite gives its side files the same mode. */
@@ -91,15 +102,7 @@ export class Database {
   }
 
   #create(): void {
-    // SQLite does not wait for this lock, and several first runs may start together.
-    for (const deadline = Date.now() + BUSY_MS; ;) {
-      try {
-        this.#db.exec('PRAGMA journal_mode = WAL');
-        break;
-      } catch (error) {
-        if (!isBusy(error) || Date.now() > deadline) throw error;
-      }
-    }
+    untilFree(() => this.#db.exec('PRAGMA journal_mode = WAL'));
     this.transaction(() => {
       if (this.#format() === 0) this.#db.exec(SCHEMA);
     });
