@@ -3,6 +3,7 @@ import type { EventData, SessionEvent } from '../../protocol/events.ts';
 import type { SandboxPolicy } from '../../sandbox/policy.ts';
 import { walkOf } from '../changes/walk.ts';
 import type { Checkpoints } from './keeper.ts';
+import { pulsePath, startPulse } from './pulse.ts';
 import { Trail } from './trail.ts';
 
 const WRITERS = new Set(['bash', 'write', 'edit']);
@@ -20,6 +21,8 @@ export const checkpoints: Extension = {
     const told = new Set<string>();
     let keeper: Checkpoints | undefined;
     let isHome: boolean | undefined;
+    let run = 0;
+    let stopPulse: (() => void) | undefined;
 
     const warn = (text: string): EventData[] =>
       told.has(text) ? [] : [{ type: 'warning', source: 'checkpoints', text }];
@@ -41,12 +44,17 @@ export const checkpoints: Extension = {
     return {
       onEvent(event: SessionEvent): void {
         trail.fold(event);
+        if (event.type === 'turn_start') run = event.seq;
+        if (event.type === 'turn_end') stopPulse = void stopPulse?.();
         if (event.type === 'warning' && event.source === 'checkpoints') told.add(event.text);
       },
       async sandboxPolicy(): Promise<SandboxPolicy | undefined> {
         isHome ??= isLocal && (await import('../changes/skipped.ts')).isHomeOrRoot(workspace, session.env);
         // Without the scan nothing would ask.
         return isHome && walk.begin ? WRITES_ASK : undefined;
+      },
+      beforeTool({ tool }: Call): void {
+        if (!tool.readOnly) stopPulse ??= startPulse(pulsePath(session.dataDir, session.id, run));
       },
       judge({ tool }: Call): Verdict | undefined {
         const reason = WRITERS.has(tool.name) ? obstacle() : undefined;
@@ -55,7 +63,10 @@ export const checkpoints: Extension = {
       // The user may edit files while a question is open.
       preview: ({ tool }: Call): Promise<void> | void => (tool.readOnly ? undefined : walk.begin?.(true)),
       beforeStop: (): Promise<void> | void => (trail.hasLost ? walk.begin?.() : undefined),
-      close: (): void => keeper?.close(),
+      close(): void {
+        stopPulse?.();
+        keeper?.close();
+      },
     };
   },
 };
