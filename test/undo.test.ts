@@ -2,7 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { AFTERMATH_MS } from '../src/extensions/checkpoints/pulse.ts';
 import { undoSession, defaultStore } from '../src/index.ts';
+import { has } from './programs.ts';
 import { bash, cli, jsonLines, newPlace, provider, startCli } from './support.ts';
 import { contentOf, GIT } from './undo-support.ts';
 
@@ -11,7 +13,6 @@ const RUN = ['run', '--model', 'anthropic/claude-sonnet-5-6'];
 const quote = (word) => `'${word.replaceAll("'", "'\\''")}'`;
 /** Runs the command line on a terminal. */
 const TERMINAL = ['sh', '-c', `exec script -qec "$(printf '"%s" ' "$@")" /dev/null`, 'sh'];
-const hasScript = process.platform === 'linux' && existsSync('/usr/bin/script');
 
 function prepared(setUp) {
   const place = newPlace();
@@ -36,7 +37,7 @@ test('after a headless run, diff, undo and fork need no flag, terminal or key', 
     stdout: expect.stringMatching(/restored src\/a\n[^]*a save of yours[^]*restored b\n[^]*\+new[^]*--redo/),
   });
   expect(contentOf(place.workspace)).toEqual(before);
-  expect((await cli(place, ['undo'])).stdout).toBe('There is nothing to undo.\n');
+  expect((await cli(place, ['undo'])).stdout).toMatch(/^There is nothing to undo in session \w+\. .*an id/);
 
   const { code, stdout } = await cli(place, ['fork', '--at', '1', '--files']);
   expect([code, sh('ls; cat b')]).toEqual([0, 'b\nold\n']);
@@ -60,23 +61,26 @@ test('a conflict is shown and exits with 1', async () => {
   ]);
 });
 
-test.runIf(hasScript)('a terminal gets no key or control character, and is asked about uncertain changes', async () => {
-  const { place, sh } = prepared(
-    `echo ${KEY} >key; echo ${quote(`printf '\\033]0;title\\007' | tee -a key $'\\033[2J'`)} >tool.sh`,
-  );
-  await cli(place, [...RUN, 'Go.'], { env: (await script('bash tool.sh >/dev/null')).env });
-  for (const [args, stdin, code] of [
-    [['diff'], '', 0],
-    [['undo'], 'n\n', 1],
-  ]) {
-    const shown = await cli(place, args, { through: TERMINAL, stdin });
-    expect(shown).toMatchObject({ code, stdout: expect.stringMatching(/\[redacted by hames\][^]*\\u001b\]0;title/) });
-    for (const raw of [KEY, '\x1b]0', '\x1b[2J']) expect(shown.stdout).not.toContain(raw);
-  }
-  expect(readdirSync(place.workspace)).toHaveLength(3);
-  expect((await cli(place, ['undo'], { through: TERMINAL, stdin: 'y\n' })).code).toBe(0);
-  expect(sh('ls; cat key')).toBe(`key\ntool.sh\n${KEY}\n`);
-});
+test.runIf(has('script'))(
+  'a terminal gets no key or control character, and is asked about uncertain changes',
+  async () => {
+    const { place, sh } = prepared(
+      `echo ${KEY} >key; echo ${quote(`printf '\\033]0;title\\007' | tee -a key $'\\033[2J'`)} >tool.sh`,
+    );
+    await cli(place, [...RUN, 'Go.'], { env: (await script('bash tool.sh >/dev/null')).env });
+    for (const [args, stdin, code] of [
+      [['diff'], '', 0],
+      [['undo'], 'n\n', 1],
+    ]) {
+      const shown = await cli(place, args, { through: TERMINAL, stdin });
+      expect(shown).toMatchObject({ code, stdout: expect.stringMatching(/\[redacted by hames\][^]*\\u001b\]0;title/) });
+      for (const raw of [KEY, '\x1b]0', '\x1b[2J']) expect(shown.stdout).not.toContain(raw);
+    }
+    expect(readdirSync(place.workspace)).toHaveLength(3);
+    expect((await cli(place, ['undo'], { through: TERMINAL, stdin: 'y\n' })).code).toBe(0);
+    expect(sh('ls; cat key')).toBe(`key\ntool.sh\n${KEY}\n`);
+  },
+);
 
 async function killedInAStep() {
   const { place, sh, before } = prepared('mkdir src; echo old | tee src/a b');
@@ -102,6 +106,20 @@ test.each([false, true])(
     expect(contentOf(place.workspace)).toEqual(before);
   },
 );
+
+test('what is saved well after a kill is left, and what the command wrote late is not', async () => {
+  const { place, sh } = prepared('');
+  const passed = (since) => expect.poll(() => Date.now() - since > AFTERMATH_MS + 100, { timeout: 20_000 }).toBe(true);
+  const command = `sleep ${AFTERMATH_MS / 1000 + 0.5}; touch late; sleep 600`;
+  const { child, done } = startCli(place, [...RUN, 'Go.'], { env: (await script(command)).env });
+  await expect.poll(() => existsSync(join(place.workspace, 'late')), { timeout: 20_000 }).toBe(true);
+  child.kill('SIGKILL');
+  await done;
+  await passed(Date.now());
+  sh('echo mine >mine');
+  expect(await cli(place, ['undo'])).toMatchObject({ code: 1, stdout: expect.stringMatching(/left +mine: .*killed/) });
+  expect(sh('ls')).toBe('mine\n');
+}, 60_000);
 
 test("long after a kill, undo brings back what is gone but leaves what may be the user's work since", async () => {
   const { place, sh } = await killedInAStep();

@@ -13,7 +13,7 @@ import {
 } from '../../runtime/index.ts';
 import { pickSession } from '../pick.ts';
 import { jsonLine, print, safe, say } from '../terminal.ts';
-import { describeUndo } from './undo-report.ts';
+import { describeUndo, inSession, isComplete } from './undo-report.ts';
 
 export type DiffFlags = { json?: boolean };
 export type UndoFlags = UndoOptions & DiffFlags;
@@ -42,7 +42,7 @@ export function diff(id: string | undefined, { json }: DiffFlags): Promise<numbe
     if (json) await print(changes.map(jsonLine).join(''));
     else if (process.stdout.isTTY) await print(safe(text));
     else await printBytes(patch);
-    if (changes.length === 0) say('This session has no changes.');
+    if (changes.length === 0) say(`There are no changes ${inSession(place.id)}`);
     else if (patch.length === 0 && !json)
       say('Only folders, modes or files that no checkpoint holds changed; --json lists them.');
     return 0;
@@ -65,8 +65,10 @@ export function undo(id: string | undefined, given: UndoFlags): Promise<number> 
   return withSession(id, async (place) => {
     if (!(await isWanted(place, flags))) return (say('Nothing was changed.'), 1);
     const result = await undoSession(place, flags);
-    await print(flags.json ? jsonLine(result) : safe(describeUndo(result, flags)));
-    return result.conflicts.length + result.uncovered.length > 0 ? 1 : 0;
+    await print(
+      flags.json ? jsonLine(result) : safe(describeUndo(result, flags, id === undefined ? '' : ` ${id}`, place.id)),
+    );
+    return isComplete(result) ? 0 : 1;
   });
 }
 

@@ -25,13 +25,34 @@ function section<Item>(
   return `${title}\n${items.slice(0, MOST_FILES).map(show).join('')}${more}${advice}`;
 }
 
+/** Nothing in the workspace was left. Added folders are listed whether or not the agent wrote there. */
+export function isComplete({ conflicts, uncovered }: UndoResult): boolean {
+  return conflicts.length === 0 && uncovered.every(({ path }) => path.startsWith('/'));
+}
+
+/** Ends a sentence that says there is nothing: the user may have meant another session. */
+export function inSession(id: string): string {
+  return `in session ${id}. To pick another, give an id from \`hames sessions\`.`;
+}
+
 /** What an undo did, or would do. `id` follows `hames undo` in advice, where it is not the latest session's. */
-export function describeUndo(result: UndoResult, { dryRun, redo }: UndoOptions, id: string = ''): string {
-  const { subject, files, conflicts, uncovered } = result;
+export function describeUndo(
+  result: UndoResult,
+  { dryRun, redo, force }: UndoOptions,
+  id: string = '',
+  session?: string,
+): string {
+  const { subject, files, conflicts, uncovered, notes = [] } = result;
   const done = ({ action, path, diff }: UndoneFile): string => entry(action, path, '', diff);
   const left = ({ path, reason, diff }: LeftFile): string => entry('left', path, `: ${reason}`, diff);
-  const gaps = section('Not covered:', uncovered, left);
-  if (!subject) return gaps || `There is nothing to ${redo ? 'redo' : 'undo'}.\n`;
+  const isHeld = !redo && !force && uncovered.some(({ path }) => !/^\.?\//.test(path));
+  const advice = 'Run this again with --force to remove what is new and go on, or with --keep PATH to keep it.\n';
+  const gaps =
+    section('Not covered:', uncovered, left, isHeld ? advice : '') +
+    notes.map((note) => `${note.replaceAll('\n', '\\n')}\n`).join('');
+  if (!subject && redo) return 'There is nothing to redo.\n';
+  if (!subject)
+    return isComplete(result) ? `There is nothing to undo${session ? ` ${inSession(session)}` : '.'}\n${gaps}` : gaps;
   const [sure, unsure] = [files.filter(({ uncertain }) => !uncertain), files.filter(({ uncertain }) => uncertain)];
   const title = `${dryRun ? 'This would take' : 'Took'} back ${subject}`;
   return [

@@ -14,7 +14,7 @@ export interface FileChange {
   /** Relative to the workspace. A folder's ends in a slash. */
   path: string;
   kind: 'added' | 'modified' | 'removed';
-  /** It happened while a command ran that does not name the path, so it may have been the user's save. */
+  /** It happened while a command ran that does not plainly write the path, so it may have been the user's save. */
   uncertain?: true;
 }
 
@@ -60,8 +60,10 @@ export interface UndoResult {
   files: UndoneFile[];
   /** Left as they are. The next undo tries them again, until `force` or `keep` settles them. */
   conflicts: LeftFile[];
-  /** Changes that no checkpoint covers. */
+  /** Changes that no checkpoint covers; a file among them is tried again too. Added folders have absolute paths. */
   uncovered: LeftFile[];
+  /** Sentences on what else stays as the agent left it, such as a HEAD that it moved. */
+  notes?: string[];
 }
 
 export interface ForkOptions {

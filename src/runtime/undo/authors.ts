@@ -1,32 +1,16 @@
 // What can be known of who made a change between two checkpoints.
 import { posix } from 'node:path';
 import { rawPath, type RawPath } from '../../extensions/changes/disk.ts';
-import { idOf, kindOf, type Difference } from '../../extensions/checkpoints/nodes.ts';
+import { idOf, kindOf, type Difference, type Node, type Trees } from '../../extensions/checkpoints/nodes.ts';
+import { hashOf } from '../../sandbox/files.ts';
+import { writtenBy } from './commands.ts';
 import type { Span } from './timeline.ts';
 
-/** `unknown` is as `uncertain`, but hames was dead for so long that it is likelier to be the user. */
+/** `unknown` is as `uncertain`, but it came, or may have come, so long after hames died that it is likelier the user's. */
 export type Author = 'agent' | 'uncertain' | 'unknown' | 'user';
 
-/** Whether some command spells out a path, its name, a folder that holds it, or a pattern for it. */
-function namedBy(commands: readonly string[], workspace: string): (path: RawPath) => boolean {
-  const text = rawPath(commands.join('\n').replaceAll(`${workspace}/`, ''));
-  const quoted = text.matchAll(/'([^'\n]*)'|"([^"\n]*)"/g).map((match) => match[1] ?? match[2]!);
-  const words = new Set([...quoted, ...text.split(/[\s;&|<>()'"=]+/)].map((word) => word.replace(/^\.\/|\/$/g, '')));
-  const patterns = [...words].filter((word) => word.includes('*') && /\w/.test(word)).map((word) => word.split('*'));
-  return (path) => {
-    const name = posix.basename(path);
-    if (words.has(name)) return true;
-    for (let each = path; each !== '.'; each = posix.dirname(each)) if (words.has(each)) return true;
-    return patterns.some((parts) =>
-      [path, name].some(
-        (each) => each.startsWith(parts[0]!) && each.endsWith(parts.at(-1)!) && parts[0]! + parts.at(-1)!,
-      ),
-    );
-  };
-}
-
 /** A file tool's write is certain, and with nothing else running so is that the rest is the user's. */
-export function authorsOf({ work }: Span, workspace: string): (change: Difference) => Author {
+export function authorsOf(trees: Trees, { before, work }: Span, workspace: string): (change: Difference) => Author {
   if (!work) return () => 'agent';
   /** The hash of what was last written, by path; null for a folder on the way. */
   const written = new Map<RawPath, unknown>();
@@ -42,12 +26,16 @@ export function authorsOf({ work }: Span, workspace: string): (change: Differenc
     written.set(path, result.data.hash);
     for (let each = posix.dirname(path); each !== '.'; each = posix.dirname(each)) written.set(each, null);
   }
-  const isNamed = namedBy(commands, workspace);
-  return ({ path, after }) => {
-    if (!mayBeAny) return written.has(path) ? 'agent' : 'user';
+  const isWritten = writtenBy(commands, workspace, (path) => kindOf(trees.at(before, path)) === 'd');
+  // Only a file that is stored in one piece has its hash for an id.
+  const holds = (node: Node, hash: unknown): boolean =>
+    hash === idOf(node) || (hash !== undefined && kindOf(node) === 'f' && hash === hashOf(trees.store.get(idOf(node))));
+  return (change) => {
+    const { path, after } = change;
+    if (!mayBeAny && !written.has(path)) return 'user';
     // Putting back what is gone costs the user nothing, and no editor saves a folder.
-    if (!after || kindOf(after) === 'd' || written.get(path) === idOf(after)) return 'agent';
+    if (!after || kindOf(after) === 'd' || holds(after, written.get(path))) return 'agent';
     if (work.doubt === 'old_crash') return 'unknown';
-    return work.doubt !== 'crash' && isNamed(path) ? 'agent' : 'uncertain';
+    return work.doubt !== 'crash' && isWritten(change) ? 'agent' : 'uncertain';
   };
 }

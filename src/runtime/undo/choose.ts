@@ -1,6 +1,8 @@
 // Which spans an undo takes back or makes again.
 import type { UndoOptions } from './api.ts';
+import { mayHaveWritten } from './commands.ts';
 import { editsOf, type Move } from './edits.ts';
+import { historyOf } from './history.ts';
 import type { Span, Standing, Timeline } from './timeline.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -11,6 +13,10 @@ export interface Choice {
   undone: Record<number, Standing>;
   redo?: true;
   resuming?: true;
+  /** With no moves: why it goes no further back unasked. */
+  stop?: string;
+  /** What the turns that it passes over did to repositories. */
+  notes?: string[];
 }
 
 /** What is left to take back of a span. */
@@ -25,16 +31,29 @@ function takenBack(moves: readonly Move[]): Record<number, Standing> {
   return Object.fromEntries(moves.map(({ span, forward }) => [span.seq, !forward]));
 }
 
-function latestTurn(timeline: Timeline, { trees, path }: Workspace): Choice | undefined {
+function latestTurn(timeline: Timeline, { trees, path }: Workspace): Choice {
   const turns = Map.groupBy(timeline.spans, ({ work }) => work!.turn);
-  for (const spans of [...turns.values()].toReversed()) {
+  const notes: string[] = [];
+  for (const [turn, spans] of [...turns].toReversed()) {
     const moves = spans.flatMap((span) => standingPart(timeline, span));
-    if (editsOf(trees, path, moves).size === 0) continue;
+    if (editsOf(trees, path, moves).size === 0) {
+      const history = historyOf(trees, path, moves, spans.at(-1)!.after);
+      if (history.lost.size === 0) {
+        if (timeline.stepsAfter(turn - 1).length > 0) notes.push(...history.notes);
+        continue;
+      }
+    }
     const [first, last] = [moves[0]!.span.work!.first, moves.at(-1)!.span.work!.last];
     const subject = `the changes of ${first === last ? `step ${last}` : `steps ${first} to ${last}`}`;
-    return { subject, moves, undone: takenBack(moves) };
+    // The user may well mean that later turn, and would lose this one's work instead.
+    const later = timeline.stepsAfter(turn).findLast(({ calls }) => calls.some(mayHaveWritten));
+    if (!later) return { subject, moves, undone: takenBack(moves), notes };
+    const stop =
+      `the turn of step ${later.step} changed nothing that undo covers, so nothing was taken back. ` +
+      `For ${subject}, in an earlier turn, add --to ${first - 1}`;
+    return { subject, moves: [], undone: {}, notes, stop };
   }
-  return undefined;
+  return { subject: '', moves: [], undone: {}, notes };
 }
 
 function backTo(timeline: Timeline, step: number): Choice {
@@ -49,7 +68,7 @@ function backTo(timeline: Timeline, step: number): Choice {
 }
 
 function latestUndo(timeline: Timeline): Choice | undefined {
-  const span = timeline.undos.findLast(({ seq }) => timeline.standing(seq) !== true);
+  const span = timeline.undos.findLast(({ seq, before, after }) => before !== after && timeline.standing(seq) !== true);
   if (!span) return undefined;
   const undone = { ...span.was, [span.seq]: true };
   return { subject: 'the latest undo', moves: standingPart(timeline, span), undone, redo: true };

@@ -36,7 +36,7 @@ export function editsOf(trees: Trees, workspace: string, moves: readonly Move[])
   const [back, forth] = [new Map<RawPath, Edit[]>(), new Map<RawPath, Edit[]>()];
   for (const { span, forward, only } of moves) {
     const edits = forward ? forth : back;
-    const authorOf = authorsOf(span, workspace);
+    const authorOf = authorsOf(trees, span, workspace);
     const add = (path: RawPath, before: Node | undefined, after: Node | undefined, author: Author): void => {
       if (only?.(path) === false) return;
       const edit = { from: forward ? before : after, to: forward ? after : before, author, seqs: [span.seq] };

@@ -1,7 +1,7 @@
 // Undo leaves a `.git` alone, so that commits, branches and the index stay put, unless the agent made or wrecked it.
 import { BIRTH, idOf, kindOf, type Difference, type Node, type Trees } from '../../extensions/checkpoints/nodes.ts';
 
-const OBJECT = /^[\da-f]{2}\/[\da-f]+$|^pack\/pack-[^/]+\.(?:pack|idx)$/;
+export const OBJECT: RegExp = /^[\da-f]{2}\/[\da-f]+$|^pack\/pack-[^/]+\.(?:pack|idx)$/;
 
 export function isRepository(trees: Trees, git: Node | undefined): boolean {
   const entries = trees.list(git);

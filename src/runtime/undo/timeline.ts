@@ -19,8 +19,8 @@ export interface Span {
   seq: number;
   before: string;
   after: string;
-  /** Absent for an undo. Steps here count from 1. */
-  work?: { first: number; last: number; turn: number; doubt: Work['doubt']; calls: Writing[] };
+  /** Absent for an undo. Steps here count from 1, and `run` is the `seq` of the `turn_start` before them. */
+  work?: { first: number; last: number; turn: number; doubt: Work['doubt']; calls: Writing[]; run: number };
 }
 
 /** Whether a span is taken back, or else the paths of it that still stand. */
@@ -45,12 +45,17 @@ export class Timeline {
   readonly held: Map<string, string | undefined> = new Map();
   /** Checkpoints whose hooks and settings are the user's: those from before a turn's first write, or an undo. */
   readonly trusted: string[] = [];
+  /** Folders outside the workspace that the agent could write. */
+  readonly added: Set<string> = new Set();
   readonly trail: Trail = new Trail();
   readonly #standings = new Map<number, { step: number; standing: Standing }[]>();
   /** By the `seq` of a `step_start`. */
   readonly #numbers = new Map<number, number>();
   /** By step: how many inputs came before it, and its calls. */
-  readonly #byStep: { turn: number; calls: Writing[] }[] = [];
+  readonly #byStep: { turn: number; run: number; calls: Writing[] }[] = [];
+  /** The steps with such calls that no undo has gone back to or past. */
+  #unpassed: number[] = [];
+  #run = 0;
   #inputs = 0;
 
   static async read({ store, id }: SessionPlace): Promise<Timeline> {
@@ -64,6 +69,11 @@ export class Timeline {
   /** Now, or as it was when a step ended. */
   standing(seq: number, atStep: number = Infinity): Standing {
     return this.#standings.get(seq)?.findLast(({ step }) => step < atStep)?.standing ?? false;
+  }
+
+  /** The steps of later turns that no undo has gone past, with their calls that are not read-only. */
+  stepsAfter(turn: number): { step: number; calls: Writing[] }[] {
+    return this.#unpassed.map((step) => ({ step, ...this.#byStep[step]! })).filter((each) => each.turn > turn);
   }
 
   /** Throws unless the conversation has this step. */
@@ -89,19 +99,27 @@ export class Timeline {
       case 'session_start':
         this.workspace = event.workspace;
         break;
+      case 'turn_start':
+        this.#run = event.seq;
+        for (const folder of event.grants?.addDirs ?? [])
+          if (!`${folder}/`.startsWith(`${this.workspace}/`)) this.added.add(folder);
+        break;
       case 'input':
         this.#inputs++;
         break;
       case 'step_start':
         this.#numbers.set(event.seq, this.steps + 1);
-        this.#byStep[this.steps + 1] = { turn: this.#inputs, calls: [] };
+        this.#byStep[this.steps + 1] = { turn: this.#inputs, run: this.#run, calls: [] };
         break;
       case 'reply':
         this.steps++;
         break;
       case 'tool_call':
         if (event.readOnly) break;
+        // A step that waited for approval goes on in another run.
+        if (this.#byStep[this.steps]) this.#byStep[this.steps]!.run = this.#run;
         this.#byStep[this.steps]?.calls.push({ intent: event });
+        if (this.#byStep[this.steps]?.calls.length === 1) this.#unpassed.push(this.steps);
         if (!this.trail.tree) this.unrecorded = this.steps;
         break;
       case 'tool_result': {
@@ -138,8 +156,13 @@ export class Timeline {
     const [first, last] = [this.#numbers.get(work.first) ?? this.steps, this.#numbers.get(work.last) ?? this.steps];
     const steps = this.#byStep.slice(first, last + 1);
     const calls = steps.flatMap((step) => step.calls);
-    const turn = steps.at(-1)?.turn ?? this.#inputs;
-    this.spans.push({ seq, before: work.before, after: tree, work: { first, last, turn, doubt: work.doubt, calls } });
+    const { turn, run } = steps.at(-1) ?? { turn: this.#inputs, run: this.#run };
+    this.spans.push({
+      seq,
+      before: work.before,
+      after: tree,
+      work: { first, last, turn, doubt: work.doubt, calls, run },
+    });
     this.trees.push({ step: last, tree });
   }
 
@@ -151,6 +174,8 @@ export class Timeline {
       was[other] = this.standing(other);
       this.#standings.set(other, [...(this.#standings.get(other) ?? []), { step: this.steps, standing }]);
     }
+    const reached = this.spans.find((span) => span.seq in undone)?.work!.turn ?? Infinity;
+    this.#unpassed = this.#unpassed.filter((step) => this.#byStep[step]!.turn < reached);
     if (!this.spans.at(-1)?.work!.doubt) this.trusted.push(before);
     if (!redo) this.undos.push({ seq, before, after, was });
     this.trees.push({ step: this.steps + 0.25, tree: after });

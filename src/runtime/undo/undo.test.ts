@@ -1,7 +1,7 @@
-import { existsSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { call, wordsIn } from '../../../test/support.ts';
+import { call, newPlace, wordsIn } from '../../../test/support.ts';
 import { contentOf, GIT, project } from '../../../test/undo-support.ts';
 import { LIMITS } from '../../extensions/checkpoints/limits.ts';
 import { Store } from '../../extensions/checkpoints/store.ts';
@@ -294,4 +294,81 @@ test('replaces a file in a folder that checkpoints leave out only by force', asy
   expect(p.read('env/a')).toBe('mine\n');
   await p.undo({ force: true });
   expect(p.read('env/a')).toBe('old\n');
+});
+
+test.each([
+  'cd web && true',
+  'grep -r foo web; cat web/a web/*',
+  'mkdir -p web; touch web/a',
+  'cp other web/; chmod -R u+w web',
+  'cd node_modules; echo >a',
+])('a save during `%s` is uncertain', async (command) => {
+  const p = await project('mkdir node_modules web; echo old | tee other web/a');
+  await p.turn(saveDuring(p, command, 'echo mine | tee web/a web/b'));
+  const { files } = await p.undo({ dryRun: true });
+  expect(paths(files.filter(({ uncertain }) => uncertain))).toEqual(['web/a', 'web/b']);
+});
+
+test('what a command plainly writes is certain', async () => {
+  const p = await project('mkdir d e f; echo old | tee a b c d/x e/é');
+  await p.turn(`echo new >${p.workspace}/a; mv d moved; cp -r b e f; chmod +x c; touch new; cd e; sed -i s/o/O/ *`);
+  const { files } = await p.undo();
+  expect(paths(files)).toEqual(expect.arrayContaining(['a', 'c', 'e/é', 'f/b', 'f/e/é', 'moved/x', 'new']));
+  expect(files.filter(({ uncertain }) => uncertain)).toEqual([]);
+});
+
+test("a save just after a file tool's write is uncertain, whatever the file's size", async () => {
+  let p;
+  const extensions = [{ name: 'save', attach: () => ({ afterTool: () => void p.sh('[ ! -e a ] || echo mine >>a') }) }];
+  p = await project('', { extensions });
+  await p.turn(write('large', 'x\n'.repeat(600_000)), write('a', 'agent\n'));
+  expect((await p.undo({ dryRun: true })).files).toEqual([
+    { path: 'a', action: 'removed', uncertain: true, diff: expect.stringContaining('+mine') },
+    { path: 'large', action: 'removed' },
+  ]);
+});
+
+test('stays on a turn whose change is not covered, until it is forced', async () => {
+  const p = await project('');
+  await p.turn('touch good');
+  await p.turn('truncate -s 200M junk');
+  for (let tries = 0; tries < 2; tries++) expect(paths((await p.undo()).uncovered)).toEqual(['junk']);
+  expect(await p.undo({ redo: true })).toEqual({ files: [], conflicts: [], uncovered: [] });
+  await p.undo({ force: true });
+  expect(p.sh('ls')).toBe('good\n');
+});
+
+test('goes past a turn that wrote only what checkpoints leave out, but only when told to', async () => {
+  const p = await project('mkdir node_modules');
+  await p.turn('touch first');
+  await p.turn('touch good');
+  await p.turn('echo bad >node_modules/a');
+  for (const options of [{}, { force: true }]) {
+    const { files, uncovered } = await p.undo(options);
+    expect([files, uncovered]).toEqual([[], [{ path: './', reason: expect.stringMatching(/step 5.*step 3.*--to 2/) }]]);
+  }
+  expect(paths((await p.undo({ to: 2 })).files)).toEqual(['good']);
+  expect(paths((await p.undo()).files)).toEqual(['first']);
+});
+
+test('does not call a folder removed that is still there, and names added folders', async () => {
+  const place = newPlace();
+  const added = join(place.root, 'added');
+  mkdirSync(added);
+  const p = await project('', { addDirs: [added] }, place);
+  await p.turn('mkdir -p web/app/node_modules/x; touch web/a web/app/node_modules/x/i');
+  expect(await p.undo()).toMatchObject({
+    files: [{ path: 'web/a' }],
+    uncovered: [{ path: `${added}/` }],
+    notes: [expect.stringMatching(/^web\/ stays/)],
+  });
+});
+
+test('after a redo, the model is not warned off the changes', async () => {
+  const p = await project('');
+  await p.turn('touch a');
+  await p.undo();
+  await p.undo({ redo: true });
+  await p.turn();
+  expect(wordsIn(p.model.requests.at(-1)).split('took back the latest undo')[1]).not.toContain('do not make');
 });

@@ -8,6 +8,7 @@ import type { SessionWriter } from '../../session/store.ts';
 import type { LeftFile, SessionPlace, UndoneFile, UndoOptions, UndoResult } from './api.ts';
 import { choose, type Choice } from './choose.ts';
 import { editsOf, type Edit } from './edits.ts';
+import { historyOf, type History } from './history.ts';
 import { makePlan, type Left, type Plan } from './plan.ts';
 import { restore, UNFINISHED } from './restore.ts';
 import { Timeline } from './timeline.ts';
@@ -19,9 +20,21 @@ const MOST_PREVIEWS = 50;
 
 type Edits = Map<RawPath, Edit[]>;
 
-function chosenEdits(workspace: Workspace, now: Node, { moves, resuming }: Choice, keep: readonly string[]): Edits {
+function chosenEdits(
+  workspace: Workspace,
+  now: Node,
+  { moves, resuming }: Choice,
+  { lost }: History,
+  keep: readonly string[],
+): Edits {
   const { trees, path: root } = workspace;
   const edits = editsOf(trees, root, moves);
+  for (const [path, to] of lost) edits.set(path, [{ from: undefined, to, author: 'agent', seqs: [] }]);
+  for (const { span } of moves.filter((move) => move.span.work?.doubt === 'crash' && !move.forward)) {
+    const isLater = workspace.changedAfterCrash(span);
+    for (const [path, [edit]] of edits)
+      if (edit!.author === 'uncertain' && edit!.seqs[0] === span.seq && isLater(path)) edit!.author = 'unknown';
+  }
   for (const given of keep) {
     const kept = rawPath(posix.relative(root, posix.resolve(root, given)));
     const paths = [...edits.keys()].filter((path) => kept === '' || `${path}/`.startsWith(`${kept}/`));
@@ -39,13 +52,18 @@ function chosenEdits(workspace: Workspace, now: Node, { moves, resuming }: Choic
   return edits;
 }
 
-function report(workspace: Workspace, now: Node, edits: Edits, plan: Plan): Omit<UndoResult, 'subject'> {
+function report(workspace: Workspace, now: Node, edits: Edits, plan: Plan): Required<Omit<UndoResult, 'subject'>> {
   const { trees, patches } = workspace;
   const files: UndoneFile[] = [];
   let previews = 0;
+  /** Folders that hold what checkpoints leave out, and so outlast their removal. */
+  const staying = new Set<string>();
   for (const change of trees.compare(now, plan.tree, false)) {
     const { path, before, after } = change;
     if (!differsItself(change) && !isGitFolder(path)) continue;
+    if (!after && kindOf(before) === 'd' && workspace.holdsMore(path, before!))
+      for (let each = path; !trees.at(plan.tree, each) && each !== '.'; each = posix.dirname(each))
+        staying.add(label(each, before));
     const action = plan.merged.has(path) ? 'merged' : after ? 'restored' : 'removed';
     const file: UndoneFile = { path: label(path, after ?? before), action };
     if (edits.get(path)?.some(({ author }) => author !== 'agent')) {
@@ -64,17 +82,25 @@ function report(workspace: Workspace, now: Node, edits: Edits, plan: Plan): Omit
     return { path: label(path, found ?? edit?.to), reason, ...(diff && { diff }) };
   };
   return {
-    files: files.sort((a, b) => (a.path < b.path ? -1 : 1)),
+    files: files.filter(({ path }) => !staying.has(path)).sort((a, b) => (a.path < b.path ? -1 : 1)),
     conflicts: [...plan.conflicts].map(left),
     uncovered: [...plan.uncovered].map(left),
+    notes: [...staying]
+      .filter((path) => !staying.has(`${posix.dirname(path)}/`))
+      .map((path) => `${path} stays, since it holds what checkpoints leave out.`),
   };
 }
 
-/** A span with a conflict stands in those paths, so that the next undo tries them again. */
-function standings({ undone, redo, moves }: Choice, edits: Edits, { conflicts }: Plan): Undo['undone'] {
+/** A span stands in the paths that were left, so that the next undo tries them again. */
+function standings(
+  { undone, redo, moves }: Choice,
+  edits: Edits,
+  { conflicts, uncovered }: Plan,
+  force?: boolean,
+): Undo['undone'] {
   const all = { ...undone };
   const isBack = new Set(moves.filter(({ forward }) => !forward).map(({ span }) => span.seq));
-  for (const path of conflicts.keys()) {
+  for (const path of [...conflicts.keys(), ...(force || redo ? [] : uncovered.keys())]) {
     for (const seq of edits.get(path)?.flatMap(({ seqs }) => seqs) ?? []) {
       if (!isBack.has(seq) && !redo) continue;
       if (!Array.isArray(all[seq])) all[seq] = [];
@@ -84,14 +110,14 @@ function standings({ undone, redo, moves }: Choice, edits: Edits, { conflicts }:
   return all;
 }
 
-function noteFor({ subject, files, conflicts }: UndoResult): string {
+function noteFor({ subject, files, conflicts }: UndoResult, { redo }: Choice): string {
   const lists = { restored: new List(), removed: new List(), merged: new List(), left: new List() };
   for (const { path, action } of files) lists[action].add(rawPath(path));
   for (const { path } of conflicts) lists.left.add(rawPath(path));
   return (
     `The user took back ${subject} in the workspace.\n${lists.restored.line('Restored')}${lists.removed.line('Removed')}` +
     `${lists.merged.line("Restored around the user's edits")}${lists.left.line('Left as they are')}` +
-    'Read such a file again before you rely on it, and do not make those changes again unless you are asked to.'
+    `Read such a file again before you rely on it${redo ? '' : ', and do not make those changes again unless you are asked to'}.`
   );
 }
 
@@ -106,24 +132,35 @@ async function carryOut(
   const open = await workspace.catchUp();
   if (open) timeline.fold((await writer?.append([open]))?.[0] ?? { ...open, seq: 0, time: 0, hash: '' });
   const choice = choose(timeline, workspace, options);
-  const reach = options.to ?? (choice ? (choice.moves[0]?.span.work?.first ?? Infinity) - 1 : 0);
+  const reach = options.to ?? (choice?.moves[0] ? (choice.moves[0].span.work?.first ?? Infinity) - 1 : 0);
   const reason = `step ${timeline.unrecorded} ran without a checkpoint; \`hames log\` says why`;
   const gaps = timeline.unrecorded > reach && !options.redo ? [{ path: './', reason }] : [];
-  if (!choice || choice.moves.length === 0) return { files: [], conflicts: [], uncovered: gaps };
+  if (choice?.stop) gaps.push({ path: './', reason: choice.stop });
+  for (const folder of options.redo ? [] : timeline.added)
+    gaps.push({ path: `${folder}/`, reason: 'no checkpoint holds an added folder' });
+  const noting = (notes: string[] = []): Pick<UndoResult, 'notes'> => (notes.length > 0 ? { notes } : {});
+  if (!choice?.moves.length) return { files: [], conflicts: [], uncovered: gaps, ...noting(choice?.notes) };
 
   const now = await workspace.now();
-  const edits = chosenEdits(workspace, now, choice, options.keep ?? []);
+  const history = historyOf(trees, workspace.path, choice.moves, now);
+  const edits = chosenEdits(workspace, now, choice, history, options.keep ?? []);
   const plan = makePlan(trees, now, edits, { force: options.force, resuming: choice.resuming });
   if (!choice.redo && !choice.resuming) plan.tree = onlyTrusted(trees, timeline, now, plan.tree);
-  const result = { subject: choice.subject, ...report(workspace, now, edits, plan) };
+  const { notes, ...lists } = report(workspace, now, edits, plan);
+  const result = {
+    subject: choice.subject,
+    ...lists,
+    ...noting([...(choice.notes ?? []), ...history.notes, ...notes]),
+  };
   result.uncovered.push(...gaps);
   if (!writer) return result;
 
   trees.store.commit((): void => trees.store.keep(plan.tree));
   if (choice.redo || !choice.resuming) {
-    const undone = standings(choice, edits, plan);
+    const undone = standings(choice, edits, plan, options.force);
     const events: EventData[] = [{ type: 'undo', before: now, after: plan.tree, undone, redo: choice.redo }];
-    if (result.files.length > 0) events.push({ type: 'note', source: 'undo', text: patches.redact(noteFor(result)) });
+    if (result.files.length > 0)
+      events.push({ type: 'note', source: 'undo', text: patches.redact(noteFor(result, choice)) });
     await writer.append(events, { sync: true });
   }
   // The user may have saved a file since the scan.

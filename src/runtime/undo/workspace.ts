@@ -1,15 +1,17 @@
-import type { Stats } from 'node:fs';
-import { shownPath, stampOf, type RawPath } from '../../extensions/changes/disk.ts';
+import { readdirSync, type Stats } from 'node:fs';
+import { look, nativePath, rawPath, shownPath, stampOf, type RawPath } from '../../extensions/changes/disk.ts';
 import { isHomeOrRoot, realIfThere } from '../../extensions/changes/skipped.ts';
 import { Tree, type Change } from '../../extensions/changes/tree.ts';
 import { idOf, kindOf, Trees, type Node } from '../../extensions/checkpoints/nodes.ts';
+import { AFTERMATH_MS, pulsePath } from '../../extensions/checkpoints/pulse.ts';
 import { Snapshot } from '../../extensions/checkpoints/snapshot.ts';
 import { Store } from '../../extensions/checkpoints/store.ts';
 import { HamesError } from '../../protocol/errors.ts';
 import type { EventOf } from '../../protocol/events.ts';
+import { attempt } from '../../sandbox/paths.ts';
 import type { SessionPlace } from './api.ts';
 import { Patches } from './patch.ts';
-import type { Timeline } from './timeline.ts';
+import type { Span, Timeline } from './timeline.ts';
 
 /** Without the ctime, which also moves when an undo replaces another hard link to the file. */
 function versionOf({ mtimeMs, size, ino, mode }: Stats): number {
@@ -75,6 +77,22 @@ export class Workspace {
   /** Whether `now` stored this very version of a file; undefined if it did not see the path. */
   hasStored(path: RawPath, stats: Stats): boolean | undefined {
     return this.#versions.has(path) ? this.#versions.get(path) === versionOf(stats) : undefined;
+  }
+
+  /** For a span that a crash cut short: whether a file last changed when its commands can no longer have run. */
+  changedAfterCrash({ work }: Span): (path: RawPath) => boolean {
+    const pulse = look(rawPath(pulsePath(this.#place.dataDir, this.#place.id, work!.run)));
+    const logged = work!.calls.map(
+      ({ intent, result }) => (result?.status === 'unknown' ? intent : (result ?? intent)).time,
+    );
+    const end = Math.max(pulse?.mtimeMs ?? 0, ...logged) + AFTERMATH_MS;
+    return (path) => (look(`${rawPath(this.path)}/${path}`)?.ctimeMs ?? 0) > end;
+  }
+
+  /** Whether a folder holds more on the disk than its checkpoint lists. */
+  holdsMore(path: RawPath, folder: Node): boolean {
+    const names = attempt(() => readdirSync(nativePath(`${rawPath(this.path)}/${path}`), 'latin1'));
+    return names?.some((name) => !this.trees.list(folder).has(name)) ?? false;
   }
 
   [Symbol.dispose](): void {
