@@ -289,7 +289,7 @@ test('keeps what the user saves after the undo has looked', async () => {
 test('replaces a file in a folder that checkpoints leave out only by force', async () => {
   const p = await project('mkdir env; echo old >env/a');
   await p.turn('rm -r env');
-  p.sh('mkdir env; touch env/pyvenv.cfg; echo mine >env/a');
+  p.sh('mkdir env; touch env/CACHEDIR.TAG; echo mine >env/a');
   expect(paths((await p.undo()).conflicts)).toEqual(['env/a']);
   expect(p.read('env/a')).toBe('mine\n');
   await p.undo({ force: true });
