@@ -1,5 +1,6 @@
 import { HamesError } from '../protocol/errors.ts';
 import type { EventData, SessionEvent } from '../protocol/events.ts';
+import { Queue } from '../sandbox/queue.ts';
 import type { SessionStore, SessionWriter } from '../session/store.ts';
 import { redactEvent } from './redact.ts';
 
@@ -13,7 +14,7 @@ export class Log {
   readonly #redact: (text: string) => string;
   readonly #fold: Fold;
   #writer: SessionWriter | undefined;
-  #appending: Promise<unknown> = Promise.resolve();
+  readonly #appends = new Queue();
   #seq = 0;
 
   constructor(store: SessionStore, id: string, redact: (text: string) => string, fold: Fold) {
@@ -45,18 +46,16 @@ export class Log {
     const writer = this.#writer;
     if (!writer) return Promise.reject(new HamesError('closed', 'Events can be appended only during a turn.'));
     const clean = events.map((event) => redactEvent(event, this.#redact));
-    const committed = this.#appending.then(async () => {
+    return this.#appends.run(async () => {
       const stamped = await writer.append(clean, { sync });
       for (const event of stamped) this.#apply(event, true);
       return stamped;
     });
-    this.#appending = committed.catch(() => {});
-    return committed;
   }
 
   /** Resolves once every append so far has succeeded or failed. */
   async settled(): Promise<void> {
-    await this.#appending;
+    await this.#appends.run(() => {});
   }
 
   async release(): Promise<void> {

@@ -1,18 +1,14 @@
 import { realpathSync, statSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { HamesError } from '../protocol/errors.ts';
+import { expandHome, homeOf } from '../sandbox/home.ts';
 import { sqliteStore } from '../session/sqlite/store.ts';
 import type { SessionInfo, SessionStore } from '../session/store.ts';
-
-function home(env: NodeJS.ProcessEnv): string {
-  return env.HOME || homedir();
-}
 
 /** Where hames keeps its data: `hames` in the XDG data folder. */
 export function defaultDataDir(env: NodeJS.ProcessEnv = process.env): string {
   const base = env.XDG_DATA_HOME;
-  return join(base && isAbsolute(base) ? base : join(home(env), '.local', 'share'), 'hames');
+  return join(base && isAbsolute(base) ? base : join(homeOf(env), '.local', 'share'), 'hames');
 }
 
 /** The store that the command line, and any agent without a `store`, uses. */
@@ -24,7 +20,7 @@ export function defaultStore(dataDir: string = defaultDataDir()): SessionStore {
 export function realFolder(path: string, role: string, env: NodeJS.ProcessEnv = process.env): string {
   let problem = 'is not a folder';
   try {
-    const real = realpathSync.native(resolve(path.replace(/^~(?=\/|$)/, () => home(env))));
+    const real = realpathSync.native(resolve(expandHome(path, env)));
     if (statSync(real).isDirectory()) return real;
   } catch (error) {
     problem = (error as NodeJS.ErrnoException).code === 'EACCES' ? 'cannot be opened' : 'does not exist';

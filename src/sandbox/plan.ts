@@ -1,8 +1,8 @@
-import { homedir } from 'node:os';
-import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { HamesError } from '../protocol/errors.ts';
 import { addOtherWorktrees, addRepository } from './git-mounts.ts';
 import { addReadOnlyHome, addWritableHome, dotEntriesOf } from './home-mounts.ts';
+import { configHomeOf, homeOf } from './home.ts';
 import { INSIDE, isSharedFolder, Mounts } from './mounts.ts';
 import { entryAt, route, within } from './paths.ts';
 import type { SandboxPolicy } from './policy.ts';
@@ -30,14 +30,6 @@ export interface Plan {
   missing: string[];
   /** Set if the sandbox must not start. */
   problem?: HamesError;
-}
-
-export function homeOf(env: NodeJS.ProcessEnv): string {
-  return resolve(env.HOME || homedir());
-}
-
-export function configHomeOf(env: NodeJS.ProcessEnv): string {
-  return env.XDG_CONFIG_HOME && isAbsolute(env.XDG_CONFIG_HOME) ? env.XDG_CONFIG_HOME : join(homeOf(env), '.config');
 }
 
 /** Decides what commands see, from the disk as it is now. It changes nothing. `first` is the session's first plan. */

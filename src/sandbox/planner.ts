@@ -1,5 +1,6 @@
+import { homeOf } from './home.ts';
 import type { LaunchContext } from './instance.ts';
-import { homeOf, makePlan, type Plan } from './plan.ts';
+import { makePlan, type Plan } from './plan.ts';
 import type { SandboxOptions } from './sandbox.ts';
 
 const HOME_AS_WORKSPACE =

@@ -1,5 +1,5 @@
 import { existsSync, realpathSync } from 'node:fs';
-import { homedir } from 'node:os';
+import { homeOf } from '../../sandbox/home.ts';
 
 /** What a scan leaves out, in words for a model or a user. */
 export const SKIPPED: string = 'the insides of .git, dependency, cache and build folders such as node_modules';
@@ -56,5 +56,5 @@ export function realIfThere(path: string): string {
 
 /** Such a workspace is not scanned at all: it is vast, and other programs write to it all the time. */
 export function isHomeOrRoot(workspace: string, env: NodeJS.ProcessEnv = process.env): boolean {
-  return workspace === '/' || workspace === realIfThere(env.HOME || homedir());
+  return workspace === '/' || workspace === realIfThere(homeOf(env));
 }

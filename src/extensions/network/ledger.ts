@@ -1,4 +1,5 @@
 import type { SessionContext } from '../../harness/extension.ts';
+import { isFinished } from '../../harness/stop.ts';
 import type { Answer, EventData, SessionEvent } from '../../protocol/events.ts';
 import { clip } from '../../protocol/text.ts';
 import { Plan } from '../permissions/plan.ts';
@@ -47,7 +48,7 @@ export class Ledger {
       const write = this.#writes.get(event.data as number);
       if (write) write.told = true;
       else this.described = event.text;
-    } else if (event.type === 'turn_end' && (event.stopReason === 'done' || event.stopReason === 'output')) {
+    } else if (event.type === 'turn_end' && isFinished(event)) {
       // An approval that the work did not need must not lie in wait for other work.
       this.#writes.clear();
     } else if (event.type === 'input') {

@@ -2,11 +2,12 @@ import { posix } from 'node:path';
 import type { Verdict } from '../../harness/extension.ts';
 import { clip } from '../../protocol/text.ts';
 import { inspect } from '../../sandbox/files.ts';
+import { expandHome } from '../../sandbox/home.ts';
 import { allows, allowsExactly, escapePattern, guardMatch, written } from './command-rules.ts';
 import { isHarmless } from './harmless.ts';
 import { judgePaths } from './judge-paths.ts';
 import { allowsFile, byRule, type Finding, isPath, type Judging, strongest } from './judging.ts';
-import { homeOf, ruleForFile } from './path-rules.ts';
+import { ruleForFile } from './path-rules.ts';
 import { describe, isCommandRule, parsed } from './rules.ts';
 import { type Part, parseScript, pathIn, type Script } from './script.ts';
 import { isKnown, programOf } from './word.ts';
@@ -26,10 +27,7 @@ export async function judgeCommand(judging: Judging, command: string): Promise<F
   const isPlain = !script.unknown && !script.opaque;
   const { workspace, confines } = judging.turn.sandbox!;
   const isElsewhere = (folder: string): boolean =>
-    posix.resolve(
-      workspace,
-      folder.replace(/^~(?=\/|$)/, () => homeOf(judging.turn)),
-    ) !== workspace;
+    posix.resolve(workspace, expandHome(folder, judging.turn.env)) !== workspace;
   const mayLeave = !confines && script.folders.values().some(isElsewhere);
   const needsNoRule = ({ words, assignments, transparent }: Part): boolean =>
     // Another repository's settings can make git run a program.

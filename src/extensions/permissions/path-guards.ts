@@ -3,9 +3,10 @@ import { posix } from 'node:path';
 import type { SessionContext } from '../../harness/extension.ts';
 import type { SessionEvent } from '../../protocol/events.ts';
 import { clip } from '../../protocol/text.ts';
+import { homeOf } from '../../sandbox/home.ts';
 import { within } from '../../sandbox/paths.ts';
 import type { SandboxPolicy } from '../../sandbox/policy.ts';
-import { foldersOf, homeOf, type PathPattern, pathPattern } from './path-rules.ts';
+import { foldersOf, type PathPattern, pathPattern } from './path-rules.ts';
 import { READERS } from './rule.ts';
 import { describe, isPathRule, type Parsed, parsed } from './rules.ts';
 import { type Survey, survey } from './survey.ts';
@@ -147,6 +148,6 @@ export class PathGuards {
     const session = this.#session;
     if (!session.sandbox?.isLocal) return undefined;
     const patterns = this.#guards.map(({ pattern }) => pattern);
-    return (this.#survey ??= survey(patterns, foldersOf(session), homeOf(session)));
+    return (this.#survey ??= survey(patterns, foldersOf(session), homeOf(session.env)));
   }
 }

@@ -1,9 +1,9 @@
 // Matches `Read(pattern)` and `Edit(pattern)` against absolute paths.
 import { realpathSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { posix } from 'node:path';
 import ignore from 'ignore';
 import type { SessionContext } from '../../harness/extension.ts';
+import { homeOf } from '../../sandbox/home.ts';
 import { attempt, within } from '../../sandbox/paths.ts';
 import type { Parsed } from './rules.ts';
 
@@ -18,10 +18,6 @@ export interface PathPattern {
 
 const WILD = /[*?[\\]/;
 
-export function homeOf({ env }: SessionContext): string {
-  return env.HOME || homedir();
-}
-
 /** The folders that the agent works in. */
 export function foldersOf({ sandbox, settings }: SessionContext): string[] {
   return sandbox ? [sandbox.workspace, ...settings.addDirs] : [];
@@ -31,7 +27,7 @@ export function foldersOf({ sandbox, settings }: SessionContext): string[] {
 export function pathPattern(rule: Parsed, session: SessionContext, isGuard: boolean): PathPattern {
   const text = rule.pattern!.normalize('NFC');
   const workspace = session.sandbox?.workspace ?? rule.root;
-  const home = homeOf(session);
+  const home = homeOf(session.env);
   const withReal = (path: string): string[] =>
     session.sandbox?.isLocal ? [...new Set([path, attempt(() => realpathSync(path)) ?? path])] : [path];
 

@@ -1,3 +1,4 @@
+import { isFinished } from '../../harness/stop.ts';
 import type { EventOf, SessionEvent } from '../../protocol/events.ts';
 import type { JsonObject } from '../../protocol/messages.ts';
 import type { HeldChange } from './held.ts';
@@ -14,7 +15,7 @@ export class Reviews {
       `${change.path} ${change.kind === 'config' ? change.keys.join() : ''}`;
     if (event.type === 'custom' && event.name === 'held_change') {
       this.unasked.set(keyOf(event.data as HeldChange), event.data as HeldChange);
-    } else if (event.type === 'turn_end' && (event.stopReason === 'done' || event.stopReason === 'output')) {
+    } else if (event.type === 'turn_end' && isFinished(event)) {
       this.unasked.clear();
     } else if (event.type === 'approval_request' && event.kind === 'change') {
       this.unasked.delete(keyOf(event.data as HeldChange));

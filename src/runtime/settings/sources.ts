@@ -1,9 +1,9 @@
 // Where settings files are. This is on the start-up path, and only looks whether they exist.
 import { hash } from 'node:crypto';
 import { existsSync, lstatSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { dirname, isAbsolute, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { topOf } from '../../extensions/command-hooks/top.ts';
+import { configHomeOf, homeOf } from '../../sandbox/home.ts';
 
 export interface Project {
   workspace: string;
@@ -29,10 +29,6 @@ const IN_A_FOLDER = [
   ['.mcp.json', 'mcp'],
 ] as const;
 
-export function homeOf(env: NodeJS.ProcessEnv): string {
-  return env.HOME || homedir();
-}
-
 /** A file that hames keeps about a folder, out of the agent's reach. */
 export function keptFor(folder: string, dataDir: string, name: string): string {
   return join(dataDir, 'projects', hash('sha256', folder).slice(0, 32), name);
@@ -56,7 +52,7 @@ function around(top: string): string[] {
 /** The settings files that exist, weakest first. */
 export function findSources({ workspace, env, dataDir }: Project): Source[] {
   const home = homeOf(env);
-  const config = env.XDG_CONFIG_HOME && isAbsolute(env.XDG_CONFIG_HOME) ? env.XDG_CONFIG_HOME : join(home, '.config');
+  const config = configHomeOf(env);
   const top = topOf(workspace);
   const outer = around(top);
   const all: Source[] = [

@@ -1,9 +1,10 @@
 // All that the settings files say, and which of it needs trust.
 import { resolve } from 'node:path';
 import { messageOf } from '../../protocol/errors.ts';
+import { expandHome } from '../../sandbox/home.ts';
 import { realFolder } from '../places.ts';
 import { type Entry, readEntries } from './entries.ts';
-import { homeOf, type Project, type Source } from './sources.ts';
+import type { Project, Source } from './sources.ts';
 import { MODES } from './syntax.ts';
 
 export interface Survey {
@@ -28,7 +29,7 @@ export function hooksAreOff(applying: readonly Entry[]): boolean {
 /** The entry with the real path of its folder, so that trust is in where a link leads now. */
 function located(entry: Entry, { workspace, env }: Project, warnings: string[]): Entry[] {
   const { folder } = entry.source;
-  const text = (entry.value as string).replace(/^~(?=\/|$)/, () => homeOf(env));
+  const text = expandHome(entry.value as string, env);
   const named = resolve(folder ?? workspace, text);
   // No trust covers the user's own entries, and the agent could make this one a link to anywhere.
   if (!folder && named.startsWith(`${workspace}/`)) return [];

@@ -11,10 +11,11 @@ import {
 } from '../../extensions/command-hooks/fingerprint.ts';
 import { topOf } from '../../extensions/command-hooks/top.ts';
 import type { CommandHook } from '../../protocol/settings.ts';
+import { homeOf } from '../../sandbox/home.ts';
 import { within } from '../../sandbox/paths.ts';
 import type { Entry } from './entries.ts';
 import { readRecord, replaceKept } from './kept.ts';
-import { homeOf, keptFor, type Project } from './sources.ts';
+import { keptFor, type Project } from './sources.ts';
 import { hooksAreOff, isHook, listed, type Survey } from './survey.ts';
 
 type Hashes = Record<string, string>;
